@@ -48,14 +48,13 @@ class Bench(ExitStack):
     def database(self, kind):
         if kind != "sqlite" and kind not in self.servers:
             self.servers[kind] = self.enter_context(servers.SERVERS[kind](durable=True))
-        with tempfile.TemporaryDirectory(dir=self.home) as folder:
-            on_server = databases.ON_SERVERS.get(kind)
-            db = on_server(kind, self.servers[kind].url) if on_server else databases.SQLite(Path(folder))
-            try:
-                yield db
-            finally:
-                db.drop()
-                os.sync()
+        on_server = databases.ON_SERVERS.get(kind)
+        db = on_server(kind, self.servers[kind].url) if on_server else databases.SQLite(self.folder())
+        # It is never dropped: after many files are deleted, ext4 is slow to create more for a while.
+        yield db
+        os.sync()
+        if kind == "postgres":
+            db.execute("CHECKPOINT")
 
     def process(self, command, *, cwd=None, env=None, stdin=os.devnull, check=True):
         figures = self.home / "figures"
