@@ -6,15 +6,12 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..errors import DatabaseError
 from .facts import Facts
 from .ledger import now, whoami
 from .own_table import OwnTable
-
-if TYPE_CHECKING:
-    pass
 
 _OWNER = "owner"
 # Stored for the schema of the runner's tables, so that a database restored under another name is still protected.
@@ -93,6 +90,7 @@ class Footprint(NamedTuple):
             groups[table.schema or "", table.name].append(table)
         merged = []
         for _, group in sorted(groups.items()):
+            # The last of a name counts, and a column is a counter if any model says so.
             mapped = sorted((column for table in group for column in table.columns), key=lambda each: each.version)
             columns = {column.name: column for column in mapped}
             in_order = tuple(columns[name] for name in sorted(columns))
@@ -231,6 +229,6 @@ class Apps(OwnTable):
         owner: str | None = Facts(self.session).get(_OWNER)
         return owner
 
-    def set_owner(self, app: str | None) -> None:
+    def set_owner(self, app: str) -> None:
         """After `Facts.create`."""
         Facts(self.session).set(_OWNER, app)

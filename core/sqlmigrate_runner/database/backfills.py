@@ -52,6 +52,7 @@ class Progress(NamedTuple):
         return self.state in (DONE, CLOSED)
 
 
+# The fields from here on are stored as JSON.
 _PLAIN = Progress._fields.index("used_columns")
 
 
@@ -89,7 +90,9 @@ def key_of(table: Table) -> tuple[Column, ...]:
     """The primary key or, failing that, a unique key without NULLs. Empty if there is neither."""
     required = {column.name for column in table.columns if not column.nullable}
     unique = (i.columns for i in table.indexes if i.unique and i.valid and not i.where and required >= set(i.columns))
-    names = next(iter([*filter(None, [table.primary_key]), *unique]), ())
+    names: tuple[str | None, ...] = table.primary_key
+    if not names:
+        names = next(unique, ())
     return tuple(filter(None, (table.column(name or "") for name in names)))
 
 

@@ -12,6 +12,7 @@ from ..errors import DatabaseError
 from ..scripts.syntax import Syntax, Token, unquote
 from .backfills import key_of
 from .catalog import CHECK, FOREIGN_KEY, Catalog, Column, Constraint, Index, Table, Trigger
+from .triggers import fires
 
 if TYPE_CHECKING:
     from .session import Session
@@ -36,7 +37,6 @@ class Rename:
         self.T, self.OLD, self.NEW = self.beside(table.name), self.quote(old.name), self.quote(new)
         # The new column's default while both exist. A trigger knows by it that an INSERT left the column out.
         self.default = old.default if steady and self.lends_default() else None
-        self.notes: list[str] = []
 
     def lends_default(self) -> bool:
         """Whether a column that is added can be given the old one's default."""
@@ -120,8 +120,19 @@ class Rename:
 
     def triggers(self, *words: str) -> list[Trigger]:
         """The table's triggers with all of these words in their heading."""
-        heads = ((each, re.split(r"(?i)\s(?:ON|FOR EACH)\s", each.definition)[0]) for each in self.table.triggers)
-        return [trigger for trigger, head in heads if set(words) <= set(head.upper().split())]
+        return [trigger for trigger in self.table.triggers if fires(trigger, *words)]
+
+    def sync_triggers(self) -> list[str]:
+        """The names of those for INSERT and for UPDATE, where one trigger cannot serve both."""
+        return [self.quote(self.helper(purpose)) for purpose in ("sync_insert", "sync_update")]
+
+    def sync_comment(self) -> str:
+        old, new = self.OLD, self.NEW
+        return f"\n-- A write that gives {new} a value sets {old} too. After any other, {new} follows {old}.\n"
+
+    def fired_by_copy(self) -> list[Trigger]:
+        """The table's triggers that the backfill cannot keep from firing."""
+        return self.triggers("AFTER", "UPDATE")
 
     def obstacles(self) -> Iterator[str]:
         """Whatever cannot be carried over safely, by name."""
@@ -143,8 +154,8 @@ class Rename:
         yield from (f"{name} is part of another rename, which must end first" for name in self._shared())
         for other in self.catalog.tables:
             for constraint in other.constraints:
-                target = (constraint.references or ("", ""))[1].lower()
-                same = target == table.name.lower() and (constraint.references or ("",))[0] == table.schema
+                schema, target = constraint.references or ("", "")
+                same = (schema, target.lower()) == (table.schema, table.name.lower())
                 if same and old.name.lower() in map(str.lower, constraint.referenced_columns):
                     yield f"the foreign key {constraint.name or constraint.definition} of {other.name} refers to it"
             if "view" in other.kind and self._reads(other):
@@ -180,7 +191,11 @@ class Rename:
     def expand(self) -> str:
         raise NotImplementedError
 
-    def backfill(self, settings: str = "", also: str = "") -> str:
+    def backfill(self) -> str:
+        return self.copying()
+
+    def copying(self, settings: str = "", also: str = "") -> str:
+        """The backfill, with `settings` before its UPDATE, and `also` after its assignment."""
         differ = self.differ(self.NEW, self.OLD)
         return (
             f"-- sqlmigrate:backfill table={self.T}\n"
@@ -200,6 +215,7 @@ class Rename:
         return f"-- sqlmigrate:allow {rule} {self.NEW} has replaced {self.OLD}, whose releases must be retired first\n"
 
     def waiver(self) -> str:
+        """For the copy of a constraint."""
         return f"-- sqlmigrate:allow add-constraint {self.OLD} has this constraint already, and both hold one value\n"
 
 

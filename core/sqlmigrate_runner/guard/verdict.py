@@ -54,6 +54,10 @@ class Change:
     new: bool = False
     rule: str | None = None
 
+    @property
+    def target(self) -> str:
+        return f"{self.table}.{self.column}" if self.column else self.table
+
 
 @dataclass(frozen=True)
 class Verdict:

@@ -39,10 +39,10 @@ def lint_files(guard: Guard, folder: Folder, since: Version | None) -> list[Verd
     return verdicts
 
 
-def lint_pending(history: History, server_version: str | None = None) -> list[Verdict]:
-    """What is pending, as one deployment, against the live schema."""
+def lint_pending(history: History, server_version: str | None = None, catalog: Catalog | None = None) -> list[Verdict]:
+    """What is pending, as one deployment, against the live schema. `catalog` saves reading that again."""
     session, folder, plan = history.session, history.folder, history.plan()
-    guard, past = guard_for(session, server_version=server_version), guard_for(session, live=False)
+    guard, past = guard_for(session, catalog, server_version=server_version), guard_for(session, live=False)
     # `migrate` holds a file back until the backfills before it are verified, so here they count as done.
     for script in folder.versioned.values():
         if script.key in history.versions.records and _may_be_backfill(script):

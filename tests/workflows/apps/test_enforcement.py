@@ -248,14 +248,23 @@ def test_check_names_what_does_not_fit(link, db):
 
 
 @pytest.mark.on("postgres", "mariadb")
-def test_a_required_column_that_a_trigger_sets_fits(link, db):
-    db.execute("CREATE TABLE orders (id int PRIMARY KEY, total int NOT NULL)")
-    trigger = "CREATE TRIGGER fill BEFORE INSERT ON orders FOR EACH ROW"
-    if db.family == "postgres":
-        body = "$$ BEGIN NEW.total := 0; RETURN NEW; END $$"
-        db.execute(f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS {body}", f"{trigger} EXECUTE FUNCTION f()")
-    else:
-        db.execute(f"{trigger} SET NEW.`total` = 0")
+def test_a_required_column_fits_only_if_a_trigger_sets_it_on_insert(link, db):
+    def trigger(name, event, code):
+        head = f"CREATE TRIGGER {name} BEFORE {event} ON orders FOR EACH ROW"
+        if db.family == "postgres":
+            db.execute(
+                f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {code}; RETURN NEW; END$$"
+            )
+        db.execute(f"{head} EXECUTE FUNCTION {name}()" if db.family == "postgres" else f"{head} {code}")
+
+    db.execute("CREATE TABLE orders (id int PRIMARY KEY, total int NOT NULL)", "CREATE TABLE sums (total int)")
+    assign = "NEW.total := 0" if db.family == "postgres" else "SET NEW.`total` = 0"
+    trigger("later", "UPDATE", assign)
+    trigger("looks", "INSERT", "IF NEW.total = 0 THEN UPDATE sums SET total = 1; END IF")
+    with pytest.raises(Misfit, match=r"orders\.total is required"):
+        boot(link, 1, table="orders", on_startup="check")
+    trigger("fills", "INSERT", "SELECT 0 INTO NEW.total" if db.family == "postgres" else assign)
+    db.execute("INSERT INTO orders (id) VALUES (1)")
     assert boot(link, 1, table="orders", on_startup="check").release == "1"
 
 

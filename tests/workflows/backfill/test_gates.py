@@ -127,6 +127,44 @@ def test_a_small_backfill_waits_for_the_one_whose_rows_it_reads(db, folder, do):
     assert db.value("SELECT total FROM totals") == 1500
 
 
+@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.parametrize(
+    "copy",
+    [
+        "INSERT INTO copies SELECT id, 0 FROM counters WHERE {batch}",
+        "WITH b AS (SELECT id FROM counters WHERE {batch}) INSERT INTO copies SELECT id, 0 FROM b",
+    ],
+)
+def test_a_backfill_of_an_empty_table_waits_for_the_one_that_fills_the_table(db, folder, do, copy):
+    counters(db)
+    folder.numbered(
+        "CREATE TABLE copies (id bigint PRIMARY KEY, n int)",
+        f"-- sqlmigrate:backfill table=counters\n{copy}",
+        "-- sqlmigrate:backfill table=copies\nUPDATE copies SET n = n + 1 WHERE {batch}",
+        "-- sqlmigrate:after-backfill 3\nCREATE TABLE afterwards (id int)",
+    )
+    do("migrate", "--dry-run").expect(3)
+    do("migrate").expect(3)
+    do("backfill", "run").expect(0)
+    assert db.value("SELECT sum(n) FROM copies") == 1500
+
+
+@pytest.mark.on("postgres", "mariadb")
+def test_a_waiver_does_not_let_dynamic_sql_drop_what_a_backfill_has_yet_to_copy(db, folder, do):
+    counters(db)
+    allow = "-- sqlmigrate:allow unreadable checked\n"
+    drop = f"{allow}DO $$ BEGIN EXECUTE format('ALTER TABLE %I DROP COLUMN n', 'counters'); END $$"
+    if db.family == "mysql":
+        drop = f"SET @s = 'ALTER TABLE counters DROP COLUMN n';\nPREPARE p FROM @s;\n{allow}EXECUTE p"
+    folder.numbered(COPY, drop)
+    assert "counters.n" in do("migrate").expect(3).stderr
+    do("backfill", "run").expect(0)
+    db.execute("INSERT INTO counters (id, n) VALUES (-5000, 4)")
+    assert "no longer holds" in do("migrate").expect(3).stderr
+    do("backfill", "run", "--restart").expect(0)
+    do("migrate").expect(0)
+
+
 @pytest.mark.on("sqlite")
 def test_a_file_saved_on_windows_in_any_case_is_the_same_backfill(db, folder, do):
     counters(db)

@@ -21,6 +21,8 @@ def filled(sql):
         ("UPDATE t SET a = 1 WHERE CASE WHEN a OR b THEN c END AND {batch}", "t."),
         ('INSERT INTO u SELECT * FROM "t" s WHERE {batch} ON CONFLICT DO NOTHING', "s."),
         ("UPDATE u SET a = 1 WHERE u.t_id IN (SELECT id FROM t WHERE {batch})", "t."),
+        ("UPDATE t SET a = (SELECT a FROM o WHERE o.id = t.id LIMIT 1) WHERE {batch}", "t."),
+        ("DELETE FROM u WHERE EXISTS (SELECT 1 FROM t WHERE t.id = u.t_id AND {batch} LIMIT 1)", "t."),
         ("WITH b AS (SELECT id FROM t WHERE {batch}) DELETE FROM u USING b WHERE u.id = b.id", "t."),
     ],
 )
@@ -48,6 +50,8 @@ def test_a_mark_in_a_string_or_comment_stays_text():
         ("INSERT INTO u SELECT a FROM t WHERE {batch} UNION SELECT a FROM v", "does not confine"),
         ("UPDATE u SET a = 1 WHERE {batch}", "does not read"),
         ("UPDATE t SET a = 1 WHERE {batch} LIMIT 5", "LIMIT"),
+        ("UPDATE t SET a = 1 WHERE id IN (SELECT id FROM t WHERE {batch} LIMIT 5)", "LIMIT"),
+        ("INSERT INTO u SELECT a FROM t WHERE {batch} FETCH FIRST 5 ROWS ONLY", "LIMIT"),
         ("UPDATE t SET a = 1 WHERE\xa0{batch}", "no-break space"),
     ],
 )

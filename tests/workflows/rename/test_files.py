@@ -284,6 +284,17 @@ def test_what_cannot_be_carried_over_is_refused_by_name(db, folder, do):
     assert not list(folder.path.iterdir())
 
 
+@pytest.mark.on("postgres")
+def test_a_column_that_a_trigger_is_given_by_name_is_refused(db, do):
+    db.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, a text, c text, v tsvector)",
+        "CREATE TRIGGER search BEFORE INSERT ON t FOR EACH ROW "
+        "EXECUTE FUNCTION tsvector_update_trigger(v, 'pg_catalog.english', a)",
+    )
+    assert "trigger search uses it" in do("new", "--rename", "t.a:b").expect(1).stderr
+    do("new", "--rename", "t.c:d").expect(0)
+
+
 def test_two_renames_of_one_table_overlap(db, folder, do):
     schema = "CREATE TABLE t (id int PRIMARY KEY, a int NOT NULL, c int NOT NULL, e int); CREATE INDEX pair ON t (a, e)"
     expand(do, folder, schema + "; INSERT INTO t VALUES (1, 2, 3, 4)")

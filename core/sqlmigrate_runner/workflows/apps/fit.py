@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 
 from ...database.apps import Footprint, MappedTable
 from ...database.catalog import Catalog, Table
 from ...database.session import Session
+from ...database.triggers import assigns, fires
 from ...errors import Misfit
 
 _LISTED = 20
@@ -59,5 +59,4 @@ def _causes(mapped: MappedTable, catalog: Catalog, inserts: bool) -> Iterator[st
 
 def _set_by_trigger(table: Table, column: str) -> bool:
     """As both names are while a column is renamed."""
-    assigned = re.compile(rf"\bNEW\s*\.\s*[`\"]?{re.escape(column)}[`\"]?\s*:?=", re.IGNORECASE)
-    return any(trigger.enabled and assigned.search(trigger.definition) for trigger in table.triggers)
+    return any(each.enabled and fires(each, "INSERT") and assigns(each.definition, column) for each in table.triggers)

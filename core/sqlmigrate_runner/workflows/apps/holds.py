@@ -26,7 +26,7 @@ class Hold:
 
     @property
     def target(self) -> str:
-        return _target(self.change)
+        return self.change.target
 
     def __str__(self) -> str:
         if self.mapped:
@@ -53,11 +53,8 @@ class Users:
 
     def findings(self, verdict: Verdict) -> list[Finding]:
         """Those that stop a run. A removal needs no waiver if some release mapped it."""
-        accounted = {
-            _as_found(change)
-            for change in _removals(verdict)
-            if any(self._mapped(each, change) for each in self.releases)
-        }
+        mapped = (change for change in _removals(verdict) if any(self._mapped(r, change) for r in self.releases))
+        accounted = set(map(_as_found, mapped))
         return [each for each in verdict.stops if (each.rule, each.table, each.columns) not in accounted]
 
     def enforce(self, verdict: Verdict) -> None:
@@ -97,11 +94,12 @@ def pending_holds(history: History, releases: Sequence[Release]) -> list[Hold]:
         return []
     catalog = read_catalog(history.session)
     try:
-        verdicts = lint_pending(history) if catalog.tables else []
+        verdicts = lint_pending(history, catalog=catalog) if catalog.tables else []
     except FileError as error:
         history.session.reporter.notice(f"What is held cannot be told: {error}")
         return []
-    return [hold for verdict in verdicts for hold in users_of(history, releases, catalog).holds(verdict)]
+    users = users_of(history, releases, catalog)
+    return [hold for verdict in verdicts for hold in users.holds(verdict)]
 
 
 def _removals(verdict: Verdict) -> list[Change]:
@@ -111,17 +109,13 @@ def _removals(verdict: Verdict) -> list[Change]:
 def _never_mapped(verdict: Verdict, findings: list[Finding]) -> list[str]:
     """Says why a removal stops the run although there is no release to retire."""
     stopping = {(finding.rule, finding.table, finding.columns) for finding in findings}
-    names = ", ".join(_target(change) for change in _removals(verdict) if _as_found(change) in stopping)
+    names = ", ".join(change.target for change in _removals(verdict) if _as_found(change) in stopping)
     return [f"No registered release ever mapped {names}, but raw SQL may use it."] * bool(names)
 
 
 def _as_found(change: Change) -> tuple[str | None, str, tuple[str, ...]]:
     """The rule, table and columns of the finding that reports it."""
     return change.rule, change.table, (change.column,) if change.column else ()
-
-
-def _target(change: Change) -> str:
-    return ".".join(filter(None, (change.table, change.column)))
 
 
 def _retiring(release: Release) -> str:

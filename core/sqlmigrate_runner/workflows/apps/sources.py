@@ -121,7 +121,8 @@ def _reachable(roots: Iterable[str]) -> Iterator[tuple[str, bytes]]:
                 for path in (stem := os.path.join(base, name.decode()), f"{stem}.py"):
                     if os.path.exists(path) and (path := os.path.realpath(path)) not in seen:
                         seen.add(path)
-                        queue += [path] * (not _NOT_RUN.match(name.decode()))
+                        if not _NOT_RUN.match(name.decode()):
+                            queue.append(path)
 
 
 def _python_files(root: str) -> Iterator[str]:

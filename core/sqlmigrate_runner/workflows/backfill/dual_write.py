@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ...database.apps import Release
+from ...database.triggers import assigns, fires
 from ...errors import Held
-from ...scripts.syntax import NAME
 from .job import Job, find_table, own_name
 
-_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'", re.DOTALL)
 
-
-def objection(job: Job, releases: Sequence[Release], *, confirmed: bool, planned: Iterable[str] = ()) -> Held | None:
+def objection(job: Job, releases: Sequence[Release], *, confirmed: bool, planned: Sequence[str] = ()) -> Held | None:
     """`planned` is the text of files with triggers that a dry run has passed over."""
-    for table, column in job.fills if releases else ():
+    if not releases:
+        return None
+    for table, column in job.fills:
         users = [release for release in releases if release.uses(table)]
-        if not users or _is_kept_in_step(job, table, column) or any(_assigns(text, column) for text in planned):
+        to_come = any(assigns(text, column, anywhere=True) for text in planned)
+        if not users or to_come or _is_kept_in_step(job, table, column):
             continue
         message = f"{job.file} fills {table}.{column}, and no trigger keeps that column in step"
         if unaware := [release for release in users if not release.maps(table, column)]:
@@ -41,16 +41,6 @@ def _is_kept_in_step(job: Job, table: str, column: str) -> bool:
     tables = [job.find_table()]
     if not tables[0] or tables[0].name.lower() != own_name(table):
         tables.append(find_table(job.session, ".".join(map(job.session.dialect.quote, table.split(".", 1)))))
-    events: set[str] = set()
-    for trigger in (trigger for each in tables if each for trigger in each.triggers):
-        if trigger.enabled and _assigns(trigger.definition, column):
-            head = re.split(r"(?i)\s(?:ON|FOR EACH)\s", trigger.definition)[0]
-            events.update(head.upper().split())
-    return {"INSERT", "UPDATE"} <= events
-
-
-def _assigns(code: str, column: str) -> bool:
-    name = rf"[\"`\[]?{re.escape(column)}[\"`\]]?"
-    start = r"(?:\b(?:BEGIN|THEN|ELSE|LOOP|SET)\s|[;,])\s*"
-    pattern = rf"{start}(?:(?:{NAME})\s*\.\s*)?{name}\s*:?=|\bINTO\s+NEW\s*\.\s*{name}(?!\w)"
-    return re.search(pattern, _COMMENT_OR_STRING.sub(" ", code), re.IGNORECASE) is not None
+    triggers = (trigger for each in tables if each for trigger in each.triggers if trigger.enabled)
+    setting = [trigger for trigger in triggers if assigns(trigger.definition, column, anywhere=True)]
+    return all(any(fires(trigger, event) for trigger in setting) for event in ("INSERT", "UPDATE"))

@@ -22,8 +22,16 @@ from .job import Job, own_name
 from .queueing import is_quick
 from .wording import describe
 
-_VERBS = {"constrain": "constrains", "rename": "renames", "drop": "drops", "retype": "changes the type of"}
-_TELLING = frozenset("drop rename null unique check key references exclude type modify change".split())
+_VERBS = {
+    "constrain": "constrains",
+    "rename": "renames",
+    "drop": "drops",
+    "retype": "changes the type of",
+    "suspect": "may drop or rename",
+}
+# A file without any of these words takes nothing away, or makes none of the changes above.
+_REMOVING = frozenset({"drop", "rename", "change"})
+_CHANGING = _REMOVING | {"null", "unique", "check", "key", "references", "exclude", "type", "modify"}
 
 
 class Holding:
@@ -79,16 +87,18 @@ class Holding:
             yield progress, f"comes after {version}"
         if not rows or Does.SCHEMA not in program.does:
             return
-        words = {word for step in program.steps() if Does.SCHEMA in step.does for word in _words(step.code)}
-        targets = {word for step in program.steps() if Does.SCHEMA in step.does for word in _words(step.target or "")}
+        # Settings count too, since SQL may be put in a variable and then executed.
+        steps = [step for step in program.steps() if step.does & (Does.SCHEMA | Does.SESSION)]
+        words = {word for step in steps for word in _words(step.code)}
+        targets = {word for step in steps for word in _words(step.target or "")}
         judge = cache(lambda: guard_for(self.session).judge(program.script))
         for progress in rows.values():
             if progress.state == CLOSED or not self.backlog.has_file(progress.version):
                 continue
             job = self.backlog.job(progress.version)
             # Complete backfills pile up, and judging a file costs a read of the catalog.
-            related = words & _TELLING and (targets & job.names or words & _words(job.table))
-            if related and progress.complete and words & {"drop", "rename", "change"}:
+            related = words & _CHANGING and (targets & job.names or words & _words(job.table))
+            if related and progress.complete and words & _REMOVING:
                 self.at_risk.append(progress)
             if progress.version in awaited:
                 continue
@@ -114,13 +124,14 @@ class Holding:
         """In a dry run, notes whether the backfill would be finished on the spot, after the files with `triggers`."""
         job, planned = self.backlog.job_of(program), ["".join(script.chunks()) for script in triggers]
         waiting = [self.backlog.job(row.version) for row in self.supposed.values() if not row.complete]
-        waits, releases = any(map(job.follows, [*self.backlog.unfinished(), *waiting])), Apps(self.session).active()
+        waits = any(map(job.follows, [*self.backlog.unfinished(), *waiting]))
+        releases = Apps(self.session).active()
         with job.looking():
             table = job.find_table()
             keys = table and job.keys_class(self.session, table)
             # A table or a key that is missing would have come with an earlier file.
-            quick = not (keys and keys.columns) or is_quick(job, keys, releases, waits=waits, planned=planned)
-        self.supposed[job.version] = Progress(job.version, job.table, DONE if quick else QUEUED)
+            quick = not (keys and keys.columns) or is_quick(job, keys, releases, planned=planned)
+        self.supposed[job.version] = Progress(job.version, job.table, DONE if quick and not waits else QUEUED)
 
 
 def _words(code: str) -> set[str]:
@@ -135,11 +146,9 @@ def _reason(job: Job, progress: Progress, verdict: Verdict, words: set[str]) -> 
         moves_key = progress.state == RUNNING and (own_name(change.table), (change.column or "").lower()) in key
         if change.kind in _VERBS and (moves_key or job.touches(change)):
             # Giving up what a complete backfill filled needs no proof that it is still right.
-            given_up = change.kind == "drop" and any(
-                job.sets(change.table, change.column or column) for _, column in job.fills
-            )
+            given_up = change.kind in ("drop", "suspect") and job.sets(change.table, change.column)
             if not progress.complete or not given_up:
-                return f"{_VERBS[change.kind]} {'.'.join(filter(None, (change.table, change.column)))}"
+                return f"{_VERBS[change.kind]} {change.target}"
     unread = any(finding.rule == "unreadable" and finding.stops for finding in verdict.findings)
     if unread and not progress.complete and _words(job.table.rpartition(".")[2]) <= words:
         return f"does something to {job.table} that cannot be analysed"

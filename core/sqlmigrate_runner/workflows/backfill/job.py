@@ -23,6 +23,8 @@ from ..explain import explain
 from ..lint import guard_for
 from .template import Template
 
+_WRITTEN = re.compile(rf"\b(?:INTO|DELETE FROM) (?:ONLY )?({NAME})", re.IGNORECASE)
+
 
 class Job:
     def __init__(self, session: Session, program: Program) -> None:
@@ -86,8 +88,10 @@ class Job:
         changes = guard_for(self.session, live=False).judge(self.program.script).changes
         return sorted({(change.table, change.column) for change in changes if change.kind == "fill" and change.column})
 
-    def sets(self, table: str, column: str) -> bool:
-        return any((own_name(t), c.lower()) == (own_name(table), column.lower()) for t, c in self.fills)
+    def sets(self, table: str, column: str | None) -> bool:
+        """Whether it sets that column or, without one, any of the table's."""
+        filled = {name.lower() for owner, name in self.fills if own_name(owner) == own_name(table)}
+        return column.lower() in filled if column else bool(filled)
 
     def touches(self, change: Change) -> bool:
         # Rows that are copied or deleted whole need not name their columns.
@@ -97,6 +101,9 @@ class Job:
     def follows(self, earlier: Job) -> bool:
         """Whether it may read what the other one writes."""
         written = {each.step.table for each in earlier.templates} | {own_name(table) for table, _ in earlier.fills}
+        # After WITH, the step does not know its table.
+        for each in earlier.templates:
+            written.update(name_parts(name)[-1].lower() for name in _WRITTEN.findall(each.step.code))
         return bool(written & self.names)
 
     def find_table(self) -> Table | None:
@@ -108,7 +115,8 @@ class Job:
             raise self._refusal(self.directive, f"there is no table {self.table}", "correct table=")
         keys = self.keys_class(self.session, table)
         moved = next((column.name for column in keys.columns if self.sets(table.name, column.name)), None)
-        if cause := f"the backfill changes its key column {moved}" if moved else keys.obstacle():
+        cause = f"the backfill changes its key column {moved}" if moved else keys.obstacle()
+        if cause:
             hint = "mend that first, or make the change in an ordinary file"
             raise self._refusal(self.directive, f"{self.table} cannot be walked in batches: {cause}", hint)
         return keys
@@ -161,7 +169,9 @@ class Job:
 
     def is_closed(self, progress: Progress) -> bool:
         """Whether later files have taken away what it worked on."""
-        table = progress.state != CLOSED and self.find_table()
+        if progress.state == CLOSED:
+            return True
+        table = self.find_table()
         return not table or not all(map(table.column, progress.used_columns))
 
     def verify_again(self, progress: Progress) -> tuple[bool, str | None]:

@@ -24,6 +24,7 @@ _TRIES = 3
 
 def queue(run: Run, job: Job, unfinished: Iterable[Job]) -> None:
     session, backoff = run.session, Backoff(run.traffic, job.file)
+    # Even an empty table may be about to get its rows from an earlier backfill.
     waits = any(map(job.follows, unfinished))
     with session.lock.briefly():
         Backfills(session).create()
@@ -35,7 +36,8 @@ def queue(run: Run, job: Job, unfinished: Iterable[Job]) -> None:
                 keys = job.keys()
                 progress, problem = job.queued(keys.table), None
                 job.rehearse()
-                if is_quick(job, keys, releases, waits=waits or attempt >= _TRIES):
+                if not waits and is_quick(job, keys, releases, busy=attempt >= _TRIES):
+                    # Gives way to writers in the same manner as a batch.
                     keys.nth(ONE_BATCH, claim=True)
                     rows = keys.count()
                     job.change(lambda _: "(1 = 1)")
@@ -52,8 +54,10 @@ def queue(run: Run, job: Job, unfinished: Iterable[Job]) -> None:
         session.reporter.notice(f"Queued the backfill {job.file}; `backfill run` does it")
 
 
-def is_quick(job: Job, keys: Keys, releases: Sequence[Release], *, waits: bool, planned: Iterable[str] = ()) -> bool:
+def is_quick(
+    job: Job, keys: Keys, releases: Sequence[Release], *, busy: bool = False, planned: Sequence[str] = ()
+) -> bool:
     """Whether the table is empty, or is small and nothing stands in the way."""
     if not keys.nth(1):
         return True
-    return not (waits or keys.nth(ONE_BATCH + 1) or objection(job, releases, confirmed=False, planned=planned))
+    return not (busy or keys.nth(ONE_BATCH + 1) or objection(job, releases, confirmed=False, planned=planned))

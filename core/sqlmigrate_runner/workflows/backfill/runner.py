@@ -101,7 +101,8 @@ def read_backfills(history: History) -> list[BackfillStatus]:
 def _status(history: History, progress: Progress, closed: bool = False, problem: str | None = None) -> BackfillStatus:
     file = history.versions.records[progress.version].file
     text = describe(progress._replace(state=WALKED) if problem else progress)
-    note = f"; {problem}" if problem else "; what it used has since been dropped or renamed" * closed
+    if problem or closed:
+        text += f"; {problem or 'what it used has since been dropped or renamed'}"
     return BackfillStatus(
         progress.version,
         file,
@@ -112,5 +113,5 @@ def _status(history: History, progress: Progress, closed: bool = False, problem:
         rate(progress),
         seconds_left(progress),
         problem,
-        f"{file}: {text}{note}",
+        f"{file}: {text}",
     )

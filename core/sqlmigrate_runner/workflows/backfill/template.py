@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ...errors import FileError
-from ...guard.parsing import END, Cursor, Node, Nodes, Unreadable, bare, parse, separated
+from ...guard.parsing import END, Cursor, Node, Nodes, Unreadable, bare, parse, separated, words
 from ...scripts.program import Step
 from ...scripts.syntax import Syntax, unquote
 
@@ -46,7 +47,7 @@ class Template:
             raise refusal("{batch} does not confine this statement, so each batch could change other rows too", _FORM)
         if not all(name for _, _, name in marks):
             raise refusal(f"{{batch}} stands for rows of {table}, which this query does not read", "correct table=")
-        if any(node.up == "LIMIT" for node in nodes):
+        if _is_limited(nodes):
             raise refusal("LIMIT would leave rows of a batch out", "take it out; batches are sized for you")
         return cls(step, marks)
 
@@ -95,6 +96,14 @@ def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
         return any(_is_confined(node.items, ors) for node in sources)
 
     return all(map(is_confined, separated(nodes, "UNION")))
+
+
+def _is_limited(query: Nodes) -> bool:
+    """Whether a LIMIT applies to rows that `{batch}` has chosen. Within EXISTS it changes nothing."""
+    if " { BATCH } " not in words(query):
+        return False
+    inner = (node.items for before, node in pairwise([END, *query]) if before.up != "EXISTS")
+    return any(node.up in ("LIMIT", "FETCH") for node in query) or any(map(_is_limited, inner))
 
 
 def _is_query(node: Node) -> bool:

@@ -42,12 +42,14 @@ def write_rename(history: History, request: str) -> Written:
     paths = []
     with ExitStack() as undo:
         for name, (step, sql) in zip(names, steps.items(), strict=True):
-            text = f"{Heading(column, rename.NEW, step)}\n{after * (step not in (EXPAND, BACKFILL))}{sql}"
+            wait = "" if step in (EXPAND, BACKFILL) else after
+            text = f"{Heading(column, rename.NEW, step)}\n{wait}{sql}"
             paths.append(write_new(settings.folder(), name, text, settings.encoding))
             undo.callback(os.remove, paths[-1])
         undo.pop_all()
-    notes = [f"Before the contraction, check {name}, which may use {column}." for name in rename.suspects()]
-    return Written(paths, _plan(names, column, rename.NEW), rename.notes + notes)
+    notes = [f"The trigger {t.name} will fire for each row that the backfill copies." for t in rename.fired_by_copy()]
+    notes += (f"Before the contraction, check {name}, which may use {column}." for name in rename.suspects())
+    return Written(paths, _plan(names, column, rename.NEW), notes)
 
 
 def _prepare(history: History, request: str) -> Rename:

@@ -11,8 +11,10 @@ from collections.abc import Iterator
 from ....scripts.syntax import Token, unquote
 from ...catalog import CHECK, FOREIGN_KEY, Constraint
 from ...renames import COPYING, Rename, mentions
+from ...triggers import assigns
 
 _EXACT = re.compile(r"(?:\w*int|decimal|float|double|bit|year|date|datetime|time|timestamp|\w*binary|\w*blob)\b")
+_JSON = ("longtext", "utf8mb4_bin")
 _RESUMABLE = "-- sqlmigrate:allow not-rerunnable if a later statement fails, go on with `migrate --resume`\n"
 _STRICT = """-- Only in strict mode does the server add NOT NULL without locking the table.
 SET sql_mode = CONCAT(@@sql_mode, ',STRICT_TRANS_TABLES');
@@ -35,13 +37,8 @@ class MySQLRename(Rename):
 
     def _is_json(self, check: Constraint) -> bool:
         """How MariaDB lists its JSON. Only under that name can such a column be modified in place."""
-        form = (
-            self.old.name,
-            "longtext",
-            "utf8mb4_bin",
-            f"CHECK (json_valid({self.session.dialect.quote(check.name)}))",
-        )
-        return (check.name, self.old.type, self.old.collation, check.definition) == form
+        old, definition = self.old, f"CHECK (json_valid({self.session.dialect.quote(check.name)}))"
+        return (old.name, old.type, old.collation, check.definition) == (check.name, *_JSON, definition)
 
     def _born_required(self) -> bool:
         """MariaDB cannot make a TIMESTAMP required later without locking the table."""
@@ -93,14 +90,10 @@ class MySQLRename(Rename):
         """The columns that the table's own triggers set in an UPDATE. Those of another rename do not count."""
         own = (trigger for trigger in self.triggers("BEFORE", "UPDATE") if not trigger.name.startswith("sync_update_"))
         code = " ".join(trigger.definition for trigger in own)
-        assigned = r"(?i)(?:\bSET\s|,)\s*NEW\s*\.\s*`?{}`?\s*:?="
-        return [self.quote(c.name) for c in self.table.columns if re.search(assigned.format(re.escape(c.name)), code)]
-
-    def _triggers(self) -> list[str]:
-        return [self.quote(self.helper(purpose)) for purpose in ("sync_insert", "sync_update")]
+        return [self.quote(column.name) for column in self.table.columns if assigns(code, column.name)]
 
     def expand(self) -> str:
-        old, new, (insert, update) = self.OLD, self.NEW, self._triggers()
+        old, new, (insert, update) = self.OLD, self.NEW, self.sync_triggers()
         first = self._new(self.default, nullable=False) if self._born_required() else self._new(None)
         sql = _RESUMABLE + self._alter(f"ADD COLUMN {first}")
         declared, given = "", f"NEW.{new} IS NOT NULL"
@@ -118,25 +111,24 @@ class MySQLRename(Rename):
         if stamped := self._stamped():
             undone = ", ".join(f"NEW.{name} = OLD.{name}" for name in stamped)
             kept = f"    -- {COPYING}\n    IF @sqlmigrate_copying THEN\n        SET {undone};\n    END IF;\n"
-        self.notes += (
-            f"The trigger {trigger.name} will fire for each row that the backfill copies."
-            for trigger in self.triggers("AFTER", "UPDATE")
-        )
-        return sql + (
-            f"\n-- A write that gives {new} a value sets {old} too. After any other, {new} follows {old}.\n"
-            "DELIMITER //\n"
-            f"CREATE TRIGGER {update} BEFORE UPDATE ON {self.T} FOR EACH ROW\n"
-            f"BEGIN\n    IF {self.differ(f'NEW.{new}', f'OLD.{new}')} {choice}{kept}END//\n"
-            f"CREATE TRIGGER {insert} BEFORE INSERT ON {self.T} FOR EACH ROW\n"
-            f"BEGIN\n{declared}    IF {given} {choice}END//\n"
-            "DELIMITER ;\n"
+        return (
+            sql
+            + self.sync_comment()
+            + (
+                "DELIMITER //\n"
+                f"CREATE TRIGGER {update} BEFORE UPDATE ON {self.T} FOR EACH ROW\n"
+                f"BEGIN\n    IF {self.differ(f'NEW.{new}', f'OLD.{new}')} {choice}{kept}END//\n"
+                f"CREATE TRIGGER {insert} BEFORE INSERT ON {self.T} FOR EACH ROW\n"
+                f"BEGIN\n{declared}    IF {given} {choice}END//\n"
+                "DELIMITER ;\n"
+            )
         )
 
-    def backfill(self, settings: str = "", also: str = "") -> str:
+    def backfill(self) -> str:
         timed = [self.quote(c.name) for c in self.table.columns if "ON UPDATE" in c.rest.partition("COMMENT")[0]]
         settings = f"-- {COPYING}\nSET @sqlmigrate_copying = 1;\n" * bool(self._stamped())
         settings += "-- A column that is set to itself keeps its time, in spite of ON UPDATE.\n" * bool(timed)
-        return super().backfill(settings, "".join(f", {name} = {name}" for name in timed))
+        return self.copying(settings, "".join(f", {name} = {name}" for name in timed))
 
     def _unchecked(self) -> str:
         why = f"-- The rows have passed the foreign key on {self.OLD}. Checking them again would lock the table."
@@ -168,7 +160,7 @@ class MySQLRename(Rename):
             sql += f"-- First {self.OLD} stops demanding anything, so that writes succeed once nothing fills it.\n"
             sql += _RESUMABLE + self._alter(*actions)
         sql += f"-- In this order, or an UPDATE would copy back from {self.OLD} what no INSERT had put there.\n"
-        sql += "".join(f"DROP TRIGGER IF EXISTS {name};\n" for name in reversed(self._triggers()))
+        sql += "".join(f"DROP TRIGGER IF EXISTS {name};\n" for name in reversed(self.sync_triggers()))
         names = filter(self.keeps_name, (index.name for index in self.indexes))
         renames = [f"RENAME INDEX {self.quote(self.copy_name(name))} TO {self.quote(name)}" for name in names]
         return sql + self.farewell("drop-column") + self._alter(f"DROP COLUMN {self.OLD}", *renames)

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 
 from ....scripts.syntax import Token
-from ...catalog import CHECK, EXCLUDE, FOREIGN_KEY, UNIQUE, Constraint
+from ...catalog import CHECK, EXCLUDE, FOREIGN_KEY, UNIQUE, Constraint, Trigger
 from ...renames import COPYING, Rename
+from ...triggers import fires
 
 _ATTRIBUTE = "FROM pg_attribute a WHERE attrelid = to_regclass(?) AND attname = ?"
 # What the catalog does not tell: dependants of other kinds, and properties that a new column would not get.
@@ -54,6 +55,11 @@ class PostgresRename(Rename):
         for each in self.constraints(FOREIGN_KEY):
             if re.search(r"SET (?:NULL|DEFAULT) \(", each.definition):
                 yield f"the foreign key {each.name} lists the columns that it sets"
+        for trigger in table.triggers:
+            # Functions such as tsvector_update_trigger and moddatetime are given their columns as strings.
+            call = trigger.definition.partition(" EXECUTE ")[2].partition("\n")[0]
+            if f"'{self.old.name}'" in call:
+                yield f"the trigger {trigger.name} uses it"
         yield from sorted(self._about(_OBSTACLES))
 
     def _exclusions(self) -> list[Constraint]:
@@ -67,7 +73,8 @@ class PostgresRename(Rename):
 
     def _functions(self) -> list[str]:
         # Triggers fire in the order of their names.
-        return [self.helper("sync"), *[self.helper("zz_copy")] * bool(self.triggers("BEFORE", "UPDATE"))]
+        purposes = ("sync", "zz_copy") if self.triggers("BEFORE", "UPDATE") else ("sync",)
+        return [self.helper(purpose) for purpose in purposes]
 
     def expand(self) -> str:
         table, old, new = self.T, self.OLD, self.NEW
@@ -80,7 +87,7 @@ class PostgresRename(Rename):
         for comment in self._about(f"SELECT quote_literal(col_description(attrelid, attnum)) {_ATTRIBUTE}"):
             sql += f"COMMENT ON COLUMN {table}.{new} IS {comment};\n"
         sync, *copy = self._functions()
-        sql += f"\n-- A write that gives {new} a value sets {old} too. After any other, {new} follows {old}.\n"
+        sql += self.sync_comment()
         body = (
             f"    IF TG_OP = 'INSERT' AND {given}\n"
             f"        OR TG_OP = 'UPDATE' AND {self.differ(f'NEW.{new}', f'OLD.{new}')} THEN\n"
@@ -92,12 +99,10 @@ class PostgresRename(Rename):
             when = "current_setting('sqlmigrate.copying', true) = " + f"{self._flag()} AND pg_trigger_depth() = 0"
             sql += f"\n-- {COPYING} This one undoes what they set.\n"
             sql += self._trigger(name, "UPDATE", when, f"    NEW := OLD;\n    NEW.{new} := OLD.{old};\n")
-        self.notes += (
-            f"The trigger {trigger.name} will fire for each row that the backfill copies."
-            for trigger in self.triggers("AFTER", "UPDATE")
-            if " UPDATE OF " not in trigger.definition.partition("\n")[0]
-        )
         return sql
+
+    def fired_by_copy(self) -> list[Trigger]:
+        return [trigger for trigger in super().fired_by_copy() if not fires(trigger, "OF")]
 
     def _flag(self) -> str:
         return str(self.session.value("SELECT quote_literal(?::text)", [f"{self.table.name}.{self.new}"]))
@@ -111,9 +116,9 @@ class PostgresRename(Rename):
             f"    WHEN ({when})\n    EXECUTE FUNCTION {self.beside(name)}();\n"
         )
 
-    def backfill(self, settings: str = "", also: str = "") -> str:
+    def backfill(self) -> str:
         flag = f"-- {COPYING}\nSET LOCAL sqlmigrate.copying = {self._flag()};\n"
-        return super().backfill(flag * (len(self._functions()) > 1))
+        return self.copying(flag if self.triggers("BEFORE", "UPDATE") else "")
 
     def _not_null(self) -> str:
         return self.quote(self.helper("not_null"))

@@ -30,7 +30,7 @@ class SQLiteRename(Rename):
 
     @cached_property
     def _required(self) -> tuple[str, str] | None:
-        """Where the old column's NOT NULL would fail an INSERT before any trigger ran: its text up to it, and it."""
+        """If an INSERT must give the old column: the text of its definition up to NOT NULL, and that of NOT NULL."""
         if not self.old.required:
             return None
         sql, depth, start, inside = self.table.definition, 0, 0, False
@@ -69,6 +69,9 @@ class SQLiteRename(Rename):
         """The table's triggers that any UPDATE fires."""
         return [trigger for trigger in self.triggers("UPDATE") if trigger not in self.triggers("UPDATE", "OF")]
 
+    def fired_by_copy(self) -> list[Trigger]:
+        return []
+
     def _skipping_copies(self, trigger: Trigger) -> str:
         head, body = self.split(trigger.definition, "BEGIN")
         head, when = self.split(head, "WHEN")
@@ -95,11 +98,8 @@ class SQLiteRename(Rename):
     def _mark(self) -> str:
         return f"/* {re.sub(r'[^A-Za-z0-9_]', '_', self.helper('not_null'))} */"
 
-    def _triggers(self) -> list[str]:
-        return [self.quote(self.helper(purpose)) for purpose in ("sync_insert", "sync_update")]
-
     def expand(self) -> str:
-        table, old, new, (insert, update) = self.T, self.OLD, self.NEW, self._triggers()
+        table, old, new, (insert, update) = self.T, self.OLD, self.NEW, self.sync_triggers()
         row = " AND ".join(f"{name} IS NEW.{name}" for name in (self.quote(c.name) for c in key_of(self.table)))
         sql, refusal, unset = "", "", ""
         if self._required:
@@ -113,7 +113,7 @@ class SQLiteRename(Rename):
         collation = self.old.collation and f"COLLATE {self.quote(self.old.collation)}"
         parts = [new, self.old.type, collation, self.default and f"DEFAULT {self.default}"]
         sql += f"ALTER TABLE {table} ADD COLUMN {' '.join(filter(None, parts))};\n"
-        sql += f"\n-- A write that gives {new} a value sets {old} too. After any other, {new} follows {old}.\n"
+        sql += self.sync_comment()
         for name, event, given in (
             (insert, "INSERT", self.differ(new, self.default or "NULL")),
             (update, f"UPDATE OF {old}, {new}", self.differ(f"NEW.{new}", f"OLD.{new}")),
@@ -142,7 +142,7 @@ class SQLiteRename(Rename):
 
     def contract(self) -> str:
         table, old, new = self.T, self.OLD, self.NEW
-        sql = "".join(f"DROP TRIGGER {name};\n" for name in self._triggers())
+        sql = "".join(f"DROP TRIGGER {name};\n" for name in self.sync_triggers())
         sql += "".join(f"DROP INDEX {self._copy(index.name)};\n" for index in self.indexes)
         for trigger in self._watchers():
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{trigger.definition};\n"
