@@ -4,37 +4,41 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from ..errors import DatabaseError, MigrationError, UsageError
 from .dialects import dialect_class
 from .drivers import driver_class
 
-# A password may hold any character. It ends at the last @ that is not within the options.
+# Without a login, `host:5432/name?user=a@b` must not be read as the user `host` and its password.
+_NO_LOGIN = r"(?:\[[^]/]+\]|[^:/?@]*)(?::[0-9]+)?(?:/[^?@]*)?\?[\w-]+="
+# A password may hold any character. It ends at the last @ that is not within the value of an option.
 _URL = re.compile(
     r"(?P<scheme>[\w.-]+)(?:\+(?P<driver>\w+))?://"
-    r"(?:(?P<user>[^:/?]*)(?::(?P<password>[^@]*(?:@[^@?]*)*?))?@)?"
+    rf"(?:(?!{_NO_LOGIN})(?P<user>[^:/?]*)(?::(?P<password>(?s:.*?)))?@)?"
     r"(?:\[(?P<ipv6>[^]/]+)\]|(?P<host>[^:/?@]*))(?::(?P<port>[0-9]*))?"
-    r"(?:/(?P<database>(?(user)[^?@]*|[^?]*)))?(?:\?(?P<options>.*))?"
+    r"(?:/(?P<database>(?(user)[^?@]*|[^?]*)))?(?:\?(?P<options>[^=@]*(?:=.*)?))?"
 )
 _DRIVER_NAMES = {"mysqldb": "MySQLdb", "pysqlite": "sqlite3"}
 
 
-@dataclass(frozen=True, repr=False)
-class Url:
+class Url(NamedTuple):
     scheme: str
-    driver: str | None = None
-    user: str | None = None
-    password: str | None = None
-    host: str | None = None
-    port: int | None = None
-    database: str | None = None
-    options: dict[str, str] = field(default_factory=dict)
+    driver: str | None
+    user: str | None
+    password: str | None
+    host: str | None
+    port: int | None
+    database: str | None
+    options: Mapping[str, str]
     # False where a database file that is missing must not come into being.
-    create: bool = True
+    create: bool
+
+    def __repr__(self) -> str:
+        return f"<{self.scheme} URL>"
 
     @classmethod
     def parse(cls, text: str, *, create: bool = True) -> Url:
