@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from ..database.dialects.generic.rowlock import RowLock
 from ..database.lock import Lock
 from ..database.session import Session, claim
-from ..errors import DatabaseError, LockError, Unsupported, despite, finally_
+from ..errors import DatabaseError, LockError, Unsupported, finally_
 
 if TYPE_CHECKING:
     from .migrator import Migrator
@@ -28,7 +29,14 @@ def lending_connection(migrator: Migrator) -> Iterator[None]:
         held = _take(session)
     # A run inside the block would wait for ever on some databases, so it is refused on all.
     with finally_(lambda: _release_lent(session, held)), claim(session.driver.connection):
-        yield
+        try:
+            yield
+        except BaseException:
+            if isinstance(session.lock, RowLock):
+                # Releasing it commits, and must not keep half of the block's work. There may be none to roll back.
+                with suppress(Exception):
+                    session.driver.connection.rollback()
+            raise
 
 
 def run_command(migrator: Migrator, command: Sequence[str], *, stdout: int | None = None) -> int:
@@ -60,28 +68,35 @@ def _take(session: Session) -> ExitStack:
 
 def _release_lent(session: Session, held: ExitStack) -> None:
     try:
-        with ExitStack() as stack:
-            try:
-                _prepare_release(session, stack)
-            except BaseException as error:
-                despite(error, held.close)
-                raise
-            held.close()
+        with ExitStack() as stack, finally_(held.close):
+            if _is_idle(session):
+                stack.enter_context(session.driver.borrowed())
+            else:
+                notice = "The migration lock was released with a transaction still open; commit within it"
+                session.reporter.notice(notice)
     except Exception as error:
-        raise _lost("so the block did not run under it to the end", str(getattr(error, "message", error))) from error
+        raise _lost("so the block did not run under it to the end", _reason(error)) from error
 
 
-def _prepare_release(session: Session, stack: ExitStack) -> None:
-    if session.driver.in_transaction():
-        try:
-            session.query("SELECT 1")
-        except DatabaseError:
-            # The block's transaction has failed: it can only be rolled back, and until then nothing can be released.
-            session.driver.connection.rollback()
-        else:
-            session.reporter.notice("The migration lock was released with a transaction still open; commit within it")
-            return
-    stack.enter_context(session.driver.borrowed())
+def _is_idle(session: Session) -> bool:
+    """Ends the block's transaction if the lock cannot be released within it. False if it stays open."""
+    connection = session.driver.connection
+    if not session.driver.in_transaction():
+        return True
+    try:
+        session.query("SELECT 1")
+    except DatabaseError:
+        # It has failed, and can only be rolled back.
+        connection.rollback()
+        return True
+    if isinstance(session.lock, RowLock):
+        connection.commit()
+        return True
+    return False
+
+
+def _reason(error: Exception) -> str:
+    return str(getattr(error, "message", error))
 
 
 def _lost(consequence: str, reason: str) -> LockError:
@@ -131,7 +146,7 @@ class _Watch:
                 self.session.lock.verify()
                 self.session.flush()
             except Exception as error:
-                self.error = self.error or str(getattr(error, "message", error))
+                self.error = self.error or _reason(error)
                 return
             finally:
                 self.asked_at = None

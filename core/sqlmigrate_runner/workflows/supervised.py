@@ -37,7 +37,8 @@ class Process:
 
 
 class _Group(Process):
-    def __init__(self, leader: int) -> None:
+    def __init__(self, child: subprocess.Popen[bytes], leader: int) -> None:
+        super().__init__(child)
         self.leader = leader
         self.terminal: int | None = None
 
@@ -102,10 +103,10 @@ def supervised(command: Sequence[str], stdout: int | None = None) -> Iterator[Pr
         pipe = subprocess.PIPE
         keeper = subprocess.Popen(["/bin/sh", "-c", _KEEPER], stdin=pipe, stdout=pipe, process_group=0, env={})
         with keeper:
+            # Its first line says that it now ignores the signals.
             assert keeper.stdout
             keeper.stdout.readline()
-            group = _Group(keeper.pid)
-            group.child = _start(command, stdout, keeper.pid)
+            group = _Group(_start(command, stdout, keeper.pid), keeper.pid)
             stack.callback(group.child.wait)
             stack.callback(group.child.kill)
             stack.callback(group.reclaim_terminal)

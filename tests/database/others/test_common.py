@@ -2,7 +2,7 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -154,3 +154,16 @@ def test_two_slashes_start_a_comment(other, folder):
     text = f"// it's; one\n{TABLE};\nINSERT // don't;\nINTO notes VALUES (1, 'a//b'); // end'"
     other.migrator(folder.numbered(text)).migrate()
     assert other.rows("SELECT body FROM notes") == [("a//b",)]
+
+
+@only("h2", "hsqldb", "duckdb", "unknown")
+@pytest.mark.parametrize("fails", [True, False])
+def test_releasing_a_lent_lock_keeps_nothing_of_a_block_that_failed(other, folder, fails):
+    other.rows(TABLE)
+    connection = other.connect()
+    with suppress(ZeroDivisionError), other.migrator(folder, connection).lock():
+        other.begin(connection).execute("INSERT INTO notes (n) VALUES (1)")
+        if fails:
+            raise ZeroDivisionError
+    assert other.rows("SELECT n FROM notes") == ([] if fails else [(1,)])
+    assert len(other.migrator(folder.numbered("CREATE TABLE t (n int)"), lock_timeout=0).migrate()) == 1

@@ -35,7 +35,7 @@ class AnyDriver(Driver):
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
         self.dialect = _SERVERS.get(type(connection).__module__.partition(".")[0], self.dialect)
-        # Whether BEGIN is in force. None while the connection is the host's.
+        # Whether BEGIN is in force. None until the connection is first borrowed.
         self._begun: bool | None = None
 
     @property
