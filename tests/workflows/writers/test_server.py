@@ -66,3 +66,15 @@ def test_a_login_that_sees_little_gets_an_answer_that_says_so(db, app):
         assert [(ledger.tool, ledger.entries) for ledger in found.ledgers] == [("alembic", None)]
     else:
         assert not found.roles.complete
+
+
+@pytest.mark.on("mariadb")
+def test_what_everyone_is_granted_counts_for_each_login(db, app, request):
+    db.execute(f"GRANT DROP ON {db.name}.* TO PUBLIC")
+    request.addfinalizer(
+        lambda: db.execute(f"GRANT DROP ON {db.name}.* TO PUBLIC", f"REVOKE ALL ON {db.name}.* FROM PUBLIC")
+    )
+    assert f"DROP ON `{db.name}`.* (through PUBLIC)" in reasons(db, app)
+    with session_on(db.connect()) as session:
+        db.execute(*session.dialect.part("privileges").app_grants(session, app))
+    assert reasons(db, app) == []

@@ -8,7 +8,8 @@ from ....errors import DatabaseError
 from ...catalog import Source
 from ...privileges import Role, Roles
 
-_DDL = "'ALTER', 'ALTER ROUTINE', 'CREATE', 'CREATE ROUTINE', 'CREATE VIEW', 'DROP', 'EVENT', 'INDEX', 'TRIGGER'"
+_RIGHTS = ("ALTER", "ALTER ROUTINE", "CREATE", "CREATE ROUTINE", "CREATE VIEW", "DROP", "EVENT", "INDEX", "TRIGGER")
+_DDL = ", ".join(f"'{right}'" for right in _RIGHTS)
 # In a grant on a database, the name is a LIKE pattern.
 _GRANTS = f"""
 SELECT grantee, '', '', privilege_type FROM information_schema.user_privileges WHERE privilege_type IN ({_DDL})
@@ -22,14 +23,16 @@ _EDGES = {
     "roles_mapping": "SELECT role, '', user, host FROM mysql.roles_mapping",
 }
 _Account = tuple[str, str]
+# MariaDB's role for everybody, whose members no table lists.
+_PUBLIC = ("PUBLIC", "")
 
 
 def ddl_roles(session: Source) -> Roles:
-    held = {account: [f"{rights} ON {on}" for on, rights in on.items()] for account, on in _grants(session).items()}
+    held = {account: [f"{rights} ON {on}" for on, rights in own.items()] for account, own in _grants(session).items()}
     members = _members(session)
     reasons = defaultdict(list, {account: list(own) for account, own in held.items()})
     for role in held:
-        for member in _all_members(role, members or {}):
+        for member in _all_accounts(session) - {role} if role == _PUBLIC else _all_members(role, members or {}):
             reasons[member] += (f"{reason} (through {role[0]})" for reason in held[role])
     roles = [
         Role(f"{user}@{host}" if host else user, bool(host), tuple(why))
@@ -43,26 +46,32 @@ def has_login(session: Source, login: str) -> bool:
     return bool(_accounts(session, login))
 
 
-def _accounts(session: Source, login: str) -> list[_Account]:
-    known = {_account(row[0]) for row in session.query("SELECT grantee FROM information_schema.user_privileges")}
-    return sorted(account for account in known if login in (account[0], "@".join(account)))
-
-
 def app_grants(session: Source, login: str) -> list[str]:
     """Statements that leave `login` (`user` or `user@host`) the rows of this database, and no DDL."""
     grants, members = _grants(session), _members(session) or {}
     user, _, host = login.rpartition("@") if "@" in login else (login, "", "%")
     accounts = _accounts(session, login) or [(user, host)]
     [(database,)] = session.query("SELECT DATABASE()")
-    statements: list[str] = []
+    with_ddl = set(grants).union(*(_all_members(holder, members) for holder in grants))
+    statements = [
+        f"REVOKE {rights} ON {on} FROM {_spelled(account)};"
+        for account in (_PUBLIC, *accounts)
+        for on, rights in grants.get(account, {}).items()
+    ]
     for account in accounts:
-        own = grants.get(account, {})
-        statements += (f"REVOKE {rights} ON {on} FROM {_spelled(account)};" for on, rights in own.items())
         for role, direct in members.items():
-            if account in direct and any(role == r or role in _all_members(r, members) for r in grants):
+            if account in direct and role in with_ddl:
                 statements.append(f"REVOKE {_spelled(role)} FROM {_spelled(account)};")
         statements.append(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {_name(database)}.* TO {_spelled(account)};")
     return statements
+
+
+def _all_accounts(session: Source) -> set[_Account]:
+    return {_account(row[0]) for row in session.query("SELECT grantee FROM information_schema.user_privileges")}
+
+
+def _accounts(session: Source, login: str) -> list[_Account]:
+    return sorted(account for account in _all_accounts(session) if login in (account[0], "@".join(account)))
 
 
 def _grants(session: Source) -> dict[_Account, dict[str, str]]:
@@ -77,7 +86,7 @@ def _grants(session: Source) -> dict[_Account, dict[str, str]]:
 
 def _role_grants(session: Source) -> list[tuple[_Account, str, str, str]]:
     """MariaDB leaves a role's rights on the whole server out of information_schema."""
-    rights = {name: f"{name.replace(' ', '_')}_priv" for name in _DDL[1:-1].split("', '")}
+    rights = {name: f"{name.replace(' ', '_')}_priv" for name in _RIGHTS}
     try:
         rows = session.query(f"SELECT user, {', '.join(rights.values())} FROM mysql.user WHERE host = ''")
     except DatabaseError:
@@ -92,15 +101,16 @@ def _members(session: Source) -> dict[_Account, set[_Account]] | None:
     visible = {
         row[0] for row in session.query("SELECT table_name FROM information_schema.tables WHERE table_schema = 'mysql'")
     }
-    query = next((query for table, query in _EDGES.items() if table in visible), None)
+    if not (query := next((query for table, query in _EDGES.items() if table in visible), None)):
+        return None
     try:
-        rows = session.query(query) if query else None
+        rows = session.query(query)
     except DatabaseError:
         return None
     members = defaultdict(set)
-    for role, role_host, user, host in rows or ():
+    for role, role_host, user, host in rows:
         members[role, role_host].add((user, host))
-    return None if rows is None else dict(members)
+    return dict(members)
 
 
 def _all_members(role: _Account, members: dict[_Account, set[_Account]]) -> set[_Account]:
