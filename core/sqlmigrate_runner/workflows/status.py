@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..database.attempts import Attempts
-from ..scripts.folder import Script
 from ..scripts.version import Version
 from .gates import open_gates
 from .history import History
@@ -57,19 +56,19 @@ def read_status(history: History) -> Status:
 
     def describe(version: Version | None, key: str, name: str) -> FileStatus:
         record = history.versions.records.get(key)
-        note = str(attempts[key]) if key in attempts else record.kind if record and record.kind != "applied" else None
+        kind = record.kind if record and record.kind != "applied" else None
+        note = str(attempts[key]) if key in attempts else kind
         when, milliseconds, who = details.get(key, (None, None, None))
         state = states.get(key, "applied" if key in details else "pending")
-        return FileStatus(version and key, name, state, when, milliseconds, who, note)
+        return FileStatus(key if version else None, name, state, when, milliseconds, who, note)
 
-    def entry(script: Script) -> tuple[Version | None, str, str]:
-        return script.version, script.key, script.name
-
-    others = [(Version.parse(record.key), record.key, record.file) for record in (*plan.missing, *plan.ahead)]
-    entries = [*sorted([*map(entry, folder.versioned.values()), *others]), *map(entry, folder.repeatable)]
+    versioned = [(version, script.key, script.name) for version, script in folder.versioned.items()]
+    versioned += ((Version.parse(record.key), record.key, record.file) for record in (*plan.missing, *plan.ahead))
+    files = [describe(*each) for each in sorted(versioned)]
+    files += (describe(None, script.key, script.name) for script in folder.repeatable)
     gates = open_gates(history, dry_run=True)
     return Status(
-        [describe(*each) for each in entries],
+        files,
         [warning for gate in gates for warning in gate.warnings()],
         {topic: items for gate in gates for topic, items in gate.status().items()},
     )

@@ -37,7 +37,9 @@ class DuckDB(Generic):
         return f"{self.quote(self.database or '')}.{super().qualify(schema or self.default_schema, name)}"
 
     def tables_in(self, schema: str | None, names: Sequence[str]) -> set[str]:
-        schema = self.default_schema if schema == self.database != self.schema else schema
+        # In `shop.users`, the first part may be the database.
+        if schema == self.database and schema != self.schema:
+            schema = self.default_schema
         return {name for (name,) in self.session.query(_TABLES, [self.database, schema, [n.lower() for n in names]])}
 
     def create_table(self, table: str, columns: str) -> None:

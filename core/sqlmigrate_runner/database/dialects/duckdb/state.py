@@ -20,14 +20,19 @@ _VARIABLES = "SELECT name, value, type FROM duckdb_variables()"
 
 
 class DuckDBState(State):
+    # Whether `prepare` has read the session, which it does only for a file that may change it.
+    noted = False
+
     def prepare(self, program: Program) -> None:
+        self.noted = False
         if Does.SESSION in program.does:
             query = self.session.query
             self.settings: dict[str, str | None] = dict(query(_SETTINGS))
             self.things, self.variables = query(_THINGS), query(_VARIABLES)
+            self.noted = True
 
     def finish(self, program: Program, *, failed: bool) -> None:
-        if Does.SESSION not in program.does or not hasattr(self, "variables"):
+        if not self.noted:
             return
         session, quote = self.session, self.session.dialect.quote
         # RESET first, since a value as it is listed may be rounded.

@@ -28,7 +28,9 @@ class H2(Generic):
         return setting
 
     def fold(self, name: str) -> str:
-        return name if not self._folding else name.upper() if self._folding.endswith("UPPER") else name.lower()
+        if not self._folding:
+            return name
+        return name.upper() if self._folding == "DATABASE_TO_UPPER" else name.lower()
 
     def lock(self) -> Lock:
         return _Lock(self.session)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....scripts.effects import Does
 from ....scripts.program import Program
 from ..generic.state import State
 
 
 class HSQLDBState(State):
+    before: Sequence[str] = ()
+
     def prepare(self, program: Program) -> None:
         self.before = self._read() if Does.SESSION in program.does else []
 

@@ -17,7 +17,8 @@ SYNTAX = Syntax(
     client_command=r":[a-z]|!!|GO[ \t]+[0-9]",
 )
 
-_CODE = Does.SCHEMA | Does.DATA | Does.SESSION
+_WORK = Does.SCHEMA | Does.DATA
+_CODE = _WORK | Does.SESSION
 _OUTSIDE = (
     r"(?:CREATE|ALTER|DROP) (?:DATABASE(?! (?:AUDIT|ENCRYPTION|SCOPED CREDENTIAL)\b)|FULLTEXT (?:CATALOG|INDEX))|"
     r"(?:BACKUP|RESTORE) (?:DATABASE|LOG)|RECONFIGURE"
@@ -78,7 +79,7 @@ class TransactSQL(Language):
         does = Does.NOTHING if _OPENS.match(bare) else _CODE  # A batch may start with a procedure's name.
         for each, _ in found:
             does |= each
-        work = [each for each, _ in found if each & (Does.SCHEMA | Does.DATA)]
+        work = [each for each, _ in found if each & _WORK]
         if Does.USES_DATABASE in does:
             # Alone, it is checked and left out. Within a batch it cannot be, and this target has it refused.
             return Effect(Does.USES_DATABASE, bare[3:].strip(" ;"), code)
@@ -90,20 +91,16 @@ class TransactSQL(Language):
             does &= ~Does.OUTSIDE
         if len(work) > 1 or _CODE in does:
             does |= Does.PIECEMEAL
-        if (
-            does
-            and not does & (Does.SCHEMA | Does.DATA)
-            and not re.search(r"(?i)\b(?:TRAN\w*|COMMIT|ROLLBACK)\b", bare)
-        ):
+        if does and not does & _WORK and not re.search(r"(?i)\b(?:TRAN\w*|COMMIT|ROLLBACK)\b", bare):
             does |= Does.REPLAY
+        # A batch has one target: all that it drops, or else the first table that it creates, or else that it names.
+        named = [(each, name) for each, name in found if name]
         for dropping in (Does.DROPS_DATABASE, Does.DROPS_TABLE):
             if dropping in does:
-                names = ", ".join(name for each, name in found if name and dropping in each)
+                names = ", ".join(name for each, name in named if dropping in each)
                 return Effect(does & ~Does.CREATES_TABLE, names, code)
-        named = (
-            name for each, name in found if name and (Does.CREATES_TABLE in each or Does.CREATES_TABLE not in does)
-        )
-        return Effect(does, next(named, None), code)
+        named = [(each, name) for each, name in named if Does.CREATES_TABLE in each] or named
+        return Effect(does, named[0][1] if named else None, code)
 
     def _statements(self, bare: str) -> list[tuple[Does, str | None]]:
         found, catching = [], 0
@@ -124,7 +121,9 @@ def without_strings(text: str) -> str:
     position = 0
     while match := _QUOTED.search(text, position):
         pieces += text[position : match.start()], match[1] or ("''" if match[0][0] == "'" else " ")
-        position = match.end() if match[0] != "/*" else SYNTAX.closing(text, "/*", match.end()) % (len(text) + 1)
+        position = SYNTAX.closing(text, "/*", match.end()) if match[0] == "/*" else match.end()
+        if position < 0:
+            return "".join(pieces)
     return "".join([*pieces, text[position:]])
 
 
