@@ -79,3 +79,10 @@ def test_a_writer_whose_tables_are_not_known_is_never_guessed_at(migrator, db, s
     db.execute("DROP TABLE alembic_version")
     source.write({"app.py": "def create_app():\n    db.create_all()\n"})
     assert states(migrator, source)[:3] == ["unknown", "passed", "failed"]
+
+
+@pytest.mark.on("sqlite")
+def test_code_that_runs_a_tool_may_do_so_at_start_up(migrator, source):
+    register(migrator, "check", None)
+    source.write({"Deploy.cs": "new DacServices(c).Deploy(p);"})
+    assert states(migrator, source)[2] == "unknown"

@@ -20,7 +20,8 @@ from .history import History
 from .migrator import Migrator
 from .status import read_status
 from .writers import tree
-from .writers.found import OURS, Writer
+from .writers.found import IN_CODE, LOOSE_SQL, OURS, Writer
+from .writers.signs import CALLS
 
 PASSED, UNKNOWN, FAILED = "passed", "unknown", "failed"
 _RESTORE = "restore"
@@ -100,7 +101,8 @@ class _Sources(NamedTuple):
             survey = tree.survey(root, folder)
             for writer in survey.writers:
                 live = [replace(e, path=_under(root, e.path)) for e in writer.evidence if not e.in_tests]
-                found.writers.extend([Writer(writer.tool, tuple(live))] if live else ())
+                if live:
+                    found.writers.append(Writer(writer.tool, tuple(live)))
             if not survey.files:
                 found.gaps.append(_NO_SOURCES._replace(evidence=f"{root} holds no source files"))
             for path, reason in survey.unread.items():
@@ -131,8 +133,9 @@ def _writers(sources: _Sources, managed: set[str]) -> Iterator[_Finding]:
         remove = f"choose one tool for these tables, and remove the other: here, {writer.tool} or {OURS}"
         if shared := sorted(managed & (writer.tables or set())):
             # Nothing shows that loose files are ever run.
-            loose = all(item.what == "SQL file with DDL" for item in writer.evidence)
-            yield _Finding(UNKNOWN if loose else FAILED, f"{who} also changes {_some(shared)}", remove)
+            yield _Finding(
+                UNKNOWN if writer.tool == LOOSE_SQL else FAILED, f"{who} also changes {_some(shared)}", remove
+            )
         elif writer.tables and managed:
             yield _Finding(PASSED, f"{who} is no rival: it manages only {_some(sorted(writer.tables))}")
         else:
@@ -146,11 +149,10 @@ def _ledgers(session: Session, catalog: Catalog | None, sources: _Sources, manag
     if catalog is None:
         yield _Finding(UNKNOWN, f"other tools' ledgers cannot be found on {session.dialect.name}", "look for them")
         return
-    warnings = list(handover.changes(session))
-    yield from (_Finding(FAILED, warning, "stop the other tool") for warning in warnings)
-    handed_over = {entry["table"] for entry in Facts(session).get(handover.FACT) or ()}
+    yield from (_Finding(FAILED, warning, "stop the other tool") for warning in handover.changes(session))
+    handed_over = {ledger.table for ledger in handover.handed_over(session)}
     for ledger in ledgers_in(catalog):
-        if ledger.table.name in handed_over:
+        if ledger.table in handed_over:
             yield _Finding(PASSED, f"{ledger} was handed over")
         elif any(writer.tool == ledger.kind.tool for writer in sources.writers):
             yield _Finding(PASSED, f"the database has {ledger}")
@@ -162,13 +164,12 @@ def _ledgers(session: Session, catalog: Catalog | None, sources: _Sources, manag
 
 
 def _keeps_to_djangos_own(session: Session, ledger: Foreign, managed: set[str]) -> bool:
-    if ledger.kind.tool != "django":
+    if ledger.kind.tool != "django" or any(name.startswith(("auth_", "django_")) for name in managed):
         return False
     try:
-        apps = {key.partition(".")[0] for key in ledger.read(session).applied}
+        return not handover.django_apps(session, ledger)
     except DatabaseError:
         return False
-    return apps <= handover.DJANGOS_OWN and not any(name.startswith(("auth_", "django_")) for name in managed)
 
 
 def _owner(session: Session) -> _Finding:
@@ -222,7 +223,7 @@ def _startup(releases: list[Release], sources: _Sources) -> Iterator[_Finding]:
     found = False
     for item in (item for writer in sources.writers for item in writer.evidence):
         what = f"{item.place}: {item.what} ({item.tool})"
-        in_code = item.what.startswith(("calls", "uses", "creates")) or item.tool == "DDL in code"
+        in_code = item.what in CALLS or item.tool == IN_CODE
         if item.at_startup:
             yield _Finding(FAILED, f"{what}, at start-up", "move it to a deploy step")
         elif item.at_startup is None and (in_code or (item.what.startswith("ON_STARTUP") and not recorded)):
@@ -243,8 +244,9 @@ def _logins(session: Session, releases: list[Release], given: Sequence[str]) -> 
         return
     users: dict[str, list[str]] = {login: [] for login in given}
     # A release that a command registered has the login of whoever ran the command.
-    for release in (release for release in releases if release.login and release.on_startup):
-        users.setdefault(release.login or "", []).append(release.app)
+    for release in releases:
+        if release.login and release.on_startup:
+            users.setdefault(release.login, []).append(release.app)
     unknown = sorted({release.app for release in releases}.difference(*users.values()))
     if not users or len(unknown) > len(given):
         evidence = f"the login of {_some(unknown)} is not known" if unknown else "no app has recorded its login"

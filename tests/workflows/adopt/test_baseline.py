@@ -294,3 +294,32 @@ def test_an_empty_ledger_does_not_open_the_way_to_run_everything_again(db, cli, 
     assert "is empty" in cli("baseline", "--from-ledger").expect(1).output
     assert "baseline VERSION" in cli("migrate").expect(1).output
     assert db.rows("SELECT * FROM accounts") == []
+
+
+@pytest.mark.on("postgres")
+def test_a_ledger_in_another_schema_still_keeps_its_files_from_running_twice(db, cli, imported):
+    imported({f"{n}_s.up.sql": sql for n, sql in enumerate(STEPS[:2], 1)})
+    db.execute(STEPS[0], "CREATE SCHEMA meta", f"CREATE TABLE meta.{GOLANG}")
+    db.execute("INSERT INTO meta.schema_migrations VALUES (1, false)")
+    cli("baseline", "--from-ledger", "--ledger-table", "meta.schema_migrations").expect(0)
+    db.execute(STEPS[1], "UPDATE meta.schema_migrations SET version = 2")
+    assert "ran here already" in cli("migrate").expect(1).output
+    assert db.column("SELECT cents FROM accounts") == [500]
+
+
+def test_a_ledger_is_noticed_in_whatever_case_it_is_named(db, folder, cli):
+    name = '"__EFMigrationsHistory"' if db.family == "postgres" else "__EFMigrationsHistory"
+    db.execute(f"CREATE TABLE {name} (MigrationId varchar(9))", "CREATE TABLE users (id int)")
+    folder.numbered("CREATE TABLE users (id int);")
+    assert "ef core's ledger" in cli("migrate").expect(1).output
+
+
+@sqlite_only
+def test_a_first_run_without_any_ledger_loads_none_of_their_readers(db, folder):
+    code = (
+        "import sqlite3, sys; from sqlmigrate_runner import Migrator;"
+        f"Migrator(sqlite3.connect({db.name!r}), {str(folder.numbered(*STEPS))!r}).migrate(); print(*sys.modules)"
+    )
+    modules = run([sys.executable, "-c", code]).expect(0).stdout
+    assert "gates.other_tools" in modules
+    assert "adopt.ledgers" not in modules

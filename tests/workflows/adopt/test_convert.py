@@ -1,4 +1,5 @@
 import os
+import sqlite3
 import zlib
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yoyo.migrations import topological_sort
 
+from sqlmigrate_runner import Migrator
 from sqlmigrate_runner.errors import FileError, UsageError
 from sqlmigrate_runner.scripts.folder import Folder as Scripts
 from sqlmigrate_runner.scripts.version import Version
@@ -304,3 +306,19 @@ def test_transact_sql_is_told_and_keeps_its_transaction(run):
     text += "BEGIN CATCH\nROLLBACK TRAN;\nTHROW\nEND CATCH\n"
     assert run({"1_a/migration.sql": text}, dialect=None) == {"1_a.sql": text}
     assert run.result.dialect == "sqlserver"
+
+
+def test_the_reason_for_leaving_a_file_out_shows_no_password(run):
+    run({"1_a.sql": SQL, "2_b.sql": "CREATE ROLE app PASSWORD 'hunter2' VALID UNTIL '2030;"}, leave_out=True)
+    assert "CREATE ROLE app" in run.result.left_out["2_b.sql"]
+    assert "hunter" not in repr(run.result)
+
+
+def test_a_dump_keeps_the_line_ends_within_its_data(run):
+    dump = "--\n-- PostgreSQL database dump\n--\nCREATE TABLE a (t text);\nINSERT INTO a VALUES ('x\r\ny');\n"
+    run({"1_a.sql": dump})
+    assert run.origins[0].path == "1_a.sql"
+    for folder in (run.source, run.target):
+        connection = sqlite3.connect(":memory:")
+        Migrator(connection, folder).migrate()
+        assert connection.execute("SELECT t FROM a").fetchall() == [("x\r\ny",)]

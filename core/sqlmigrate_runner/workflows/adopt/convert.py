@@ -12,12 +12,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...database.dialects import dialect_class
-from ...errors import FileError, Place, UsageError
+from ...errors import FileError, Place, UsageError, mask_passwords
 from ...scripts.effects import Does
-from ...scripts.folder import Script
+from ...scripts.folder import REPEATABLE, Script
 from ...scripts.program import Program, Reader
+from ...scripts.text import stamp
 from ...settings import Settings
-from .ledgers import KINDS
+from .ledgers import KINDS, Kind
 from .naming import FIRST, repeatable_names, versioned_names
 from .origin import LEDGER, LEFT_OUT, Origin
 from .source import Reading, Source, Step
@@ -141,12 +142,14 @@ class _Draft:
         self.root, self.encoding, self.result = root, encoding, result
         language = dialect_class(result.dialect).part("language").LANGUAGE
         self.reader = Reader(language, language.syntax)
+        # None once a file has used it.
         self.ledger = next((kind for kind in KINDS if kind.tool == result.tool), None)
 
     def write(self, steps: list[Step]) -> None:
         versioned = [step for step in steps if step.number is not None]
         repeatable = [step for step in steps if step.number is None]
         names = [*versioned_names(versioned, self.result.notes), *repeatable_names(repeatable)]
+        (self.root / REPEATABLE if repeatable else self.root).mkdir(parents=True)
         for name, step in zip(names, versioned + repeatable, strict=True):
             origin = Origin(self.result.tool, step.path, step.id, step.checksum, step.role)
             if obstacle := step.obstacle or self._try(name, step, origin):
@@ -163,34 +166,35 @@ class _Draft:
             return f"a placeholder's value cannot be written as {self.encoding}"
         except FileError as error:
             if step.no_transaction:
-                source = error.place.source.strip()[:80] if error.place else ""
-                return error.message + f": {source}" * bool(source)
+                source = mask_passwords(error.place.source).strip()[:80] if error.place else ""
+                return f"{error.message}: {source}" if source else error.message
             obstacle = self._try(name, replace(step, no_transaction=True), origin)
             if not obstacle:
                 self.result.notes.append(f"{name} is marked no-transaction: {error.message}")
             return obstacle
-        self._provide_ledger(program)
+        if self.ledger and self.ledger.tables[0] in step.text.lower():
+            self._provide_ledger(self.ledger, program)
         return None
 
-    def _provide_ledger(self, program: Program) -> None:
+    def _provide_ledger(self, ledger: Kind, program: Program) -> None:
         """The tool made its ledger before the first file ran, and some histories count on that."""
-        if not self.ledger:
-            return
-        table = self.ledger.tables[0]
+        table = ledger.tables[0]
         for step in program.steps():
-            if table in step.code.lower() and re.search(rf"(?i)\b{table}\b", step.code):
+            if re.search(rf"(?i)\b{table}\b", step.code):
                 if Does.CREATES_TABLE not in step.does or step.table != table:
                     name, user = f"{FIRST}_{table.strip('_')}.sql", program.script.name
-                    text = f"CREATE TABLE IF NOT EXISTS {table} ({self.ledger.definition});\n"
+                    text = f"CREATE TABLE IF NOT EXISTS {table} ({ledger.definition});\n"
                     self._save(name, Origin(self.result.tool, role=LEDGER), f"-- {user} expects this table.\n{text}")
                     self.result.notes.append(f"{name} creates {table} in a new database, since {user} expects it")
                 self.ledger = None
                 return
 
     def _save(self, name: str, origin: Origin, text: str) -> Script:
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
+        # The runner keeps the CRLFs in a dump's data only if the file begins as a dump does.
+        opening = "--\n" if "\r\n" in text else ""
         # In the encoding of the setting, so that the same setting reads it back.
-        path.write_text(f"{origin.header()}\n{text}", self.encoding.removesuffix("-sig"), newline="")
+        data = f"{opening}{origin.header()}\n{text}".encode(self.encoding.removesuffix("-sig"))
+        with open(path := os.path.join(self.root, name), "wb") as file:
+            file.write(data)
         self.result.files[name] = origin.path
-        return Script.read(None, name, str(path), self.encoding)
+        return Script(None, name, path, self.encoding, stamp(path, name), checksum="")

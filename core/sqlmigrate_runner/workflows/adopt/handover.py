@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from ...database.facts import Facts
 from ...database.session import Session
@@ -11,44 +12,56 @@ from ...errors import DatabaseError
 from .foreign import Foreign, read_catalog
 from .ledgers import rank
 
-FACT = "handover"
+_FACT = "handover"
 # These keep migrating their own tables, whatever the dump held.
-DJANGOS_OWN = frozenset("admin auth contenttypes flatpages redirects sessions sites".split())
+_DJANGOS_OWN = frozenset("admin auth contenttypes flatpages redirects sessions sites".split())
 
 
 def remember(session: Session, ledgers: Iterable[Foreign], tables: Collection[str], *, source: bool) -> None:
     """Within a transaction under the lock. `tables` are those taken over; a `source` said which files were applied."""
     facts = Facts(session)
-    known = {(entry["schema"], entry["table"]): entry for entry in facts.get(FACT) or ()}
+    known = {(entry["schema"], entry["table"]): entry for entry in facts.get(_FACT) or ()}
     for ledger in ledgers:
         apps = None
         if ledger.kind.tool == "django":
-            names = {key.partition(".")[0] for key in ledger.read(session).applied} - DJANGOS_OWN
-            apps = sorted(app for app in names if any(table.startswith(f"{app}_") for table in tables))
-        place = {"tool": ledger.kind.tool, "schema": ledger.table.schema, "table": ledger.table.name, "apps": apps}
-        key = ledger.table.schema, ledger.table.name
-        if apps != []:
-            known[key] = (
-                known.get(key, {}) | place | _state(session, ledger, apps) | ({"source": True} if source else {})
-            )
-    facts.set(FACT, list(known.values()) or None)
+            others = django_apps(session, ledger)
+            apps = sorted(app for app in others if any(table.startswith(f"{app}_") for table in tables))
+            if not apps:
+                continue
+        schema, name = ledger.table.schema, ledger.table.name
+        entry = known.setdefault((schema, name), {})
+        entry.update(tool=ledger.kind.tool, schema=schema, table=name, apps=apps, **_state(session, ledger, apps))
+        if source:
+            entry["source"] = True
+    facts.set(_FACT, list(known.values()) or None)
 
 
-def sources(session: Session) -> list[tuple[str, str]]:
-    """The table and tool of each ledger that lists our files."""
-    return [(entry["table"], entry["tool"]) for entry in Facts(session).get(FACT) or () if entry.get("source")]
+def django_apps(session: Session, ledger: Foreign) -> set[str]:
+    """The apps in Django's ledger, other than its own."""
+    return {key.partition(".")[0] for key in ledger.read(session).applied} - _DJANGOS_OWN
+
+
+def handed_over(session: Session) -> dict[Foreign, dict[str, Any]]:
+    """Each ledger that is still there, with what was remembered of it."""
+    if not (remembered := Facts(session).get(_FACT)):
+        return {}
+    catalog, found = read_catalog(session, [then["table"] for then in remembered]), {}
+    for then in remembered:
+        # A database that was restored under another name has its tables in another schema on MySQL.
+        table = catalog.table(then["table"], then["schema"]) or catalog.table(then["table"])
+        if ledger := Foreign.of(table, then["tool"]):
+            found[ledger] = then
+    return found
+
+
+def sources(session: Session) -> list[Foreign]:
+    """The ledgers that list our files."""
+    return [ledger for ledger, then in handed_over(session).items() if then.get("source")]
 
 
 def changes(session: Session) -> Iterator[str]:
     """A warning for each ledger that has changed. One that has been dropped is fine."""
-    if not (remembered := Facts(session).get(FACT)):
-        return
-    catalog = read_catalog(session, [then["table"] for then in remembered])
-    for then in remembered:
-        # A database that was restored under another name has its tables in another schema on MySQL.
-        table = catalog.table(then["table"], then["schema"]) or catalog.table(then["table"])
-        if not (ledger := Foreign.of(table, then["tool"])):
-            continue
+    for ledger, then in handed_over(session).items():
         try:
             now = _state(session, ledger, then["apps"])
         except DatabaseError as error:

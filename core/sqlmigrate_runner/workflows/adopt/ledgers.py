@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+import zlib
+from collections.abc import Callable, Collection, Iterable, Sequence
 from posixpath import basename, dirname
 from typing import Any, NamedTuple
 
@@ -19,6 +20,11 @@ class Entries(NamedTuple):
     failed: Sequence[str] = ()
     floor: str | None = None
     repeatable: dict[str, int | None] | None = None
+
+    def has(self, key: str | None) -> bool:
+        if key is None:
+            return False
+        return key in self.applied or (self.floor is not None and rank(key) <= rank(self.floor))
 
 
 def _listed(rows: Rows) -> Entries:
@@ -46,6 +52,14 @@ class Kind(NamedTuple):
 def flyway_version(version: str) -> str:
     """Flyway takes 1_2, 01.2 and 1.2.0 for one version."""
     return re.sub(r"(?:\.0)+$", "", ".".join(part.lstrip("0") or "0" for part in re.split("[._]", version)))
+
+
+def flyway_checksum(chunks: Iterable[str]) -> int:
+    """CRC-32 of the text without its line ends, as a signed number."""
+    crc = 0
+    for chunk in chunks:
+        crc = zlib.crc32(chunk.encode().translate(None, b"\r\n"), crc)
+    return crc if crc < 2**31 else crc - 2**32
 
 
 def rank(version: str) -> list[int]:
@@ -83,11 +97,13 @@ def _goose(rows: Rows) -> Entries:
 
 def _prisma(rows: Rows) -> Entries:
     live = [(name, finished) for name, finished, rolled_back in rows if rolled_back is None]
-    return Entries({n: None for n, end in live if end is not None}, [n for n, end in live if end is None])
+    applied = dict.fromkeys(name for name, finished in live if finished is not None)
+    return Entries(applied, [name for name, finished in live if finished is None])
 
 
 def _sqlx(rows: Rows) -> Entries:
-    return Entries({str(v): None for v, success, *_ in rows if success}, [str(v) for v, ok, *_ in rows if not ok])
+    applied = dict.fromkeys(str(version) for version, success, *_ in rows if success)
+    return Entries(applied, [str(version) for version, success, *_ in rows if not success])
 
 
 def _digits(path: str) -> str | None:

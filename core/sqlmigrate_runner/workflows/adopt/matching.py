@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...scripts.folder import Folder, Script
-from .ledgers import Entries, Kind, rank
-from .origin import BASELINE, LEDGER, LEFT_OUT, Origin, flyway_checksum
+from .ledgers import Entries, Kind, flyway_checksum, rank
+from .origin import BASELINE, LEDGER, LEFT_OUT, Origin
 
 Origins = Mapping[Script, Origin]
 
@@ -34,12 +34,6 @@ def id_in(kind: Kind, script: Script, origins: Origins) -> str | None:
     return kind.id_of(origin.path if origin else script.name)
 
 
-def is_applied(key: str | None, entries: Entries) -> bool:
-    return key is not None and (
-        key in entries.applied or (bool(entries.floor) and rank(key) <= rank(entries.floor or ""))
-    )
-
-
 def match(kind: Kind, entries: Entries, folder: Folder, origins: Origins) -> Match:
     found = Match([], [f"{key} failed, or never finished" for key in entries.failed], [])
     paths: dict[str, str] = {}
@@ -54,15 +48,15 @@ def match(kind: Kind, entries: Entries, folder: Folder, origins: Origins) -> Mat
                 found.applied.append(script)
             else:
                 found.problems.append(f"{script.name} stands for all up to {key}, and the database is not that far")
-        elif is_applied(key, entries):
+        elif entries.has(key):
             found.applied.append(script)
             theirs = entries.applied.get(key or "")
             if theirs is not None and origin.role != LEFT_OUT and theirs != (ours := _checksum(script, origins)):
                 found.problems.append(f"{origin.path} has the checksum {ours}, but was applied with {theirs}")
         elif origin.role == LEFT_OUT:
             found.notes.append(f"{origin.path} was left out and has not run here; {script.name} keeps its place")
-    _judge_unknown([key for key in entries.applied if key not in paths], kind, entries, paths, found)
-    if entries.applied and not any(is_applied(key, entries) for key in paths) and not entries.failed:
+    _judge_unknown(kind, entries, paths, found)
+    if entries.applied and not any(map(entries.has, paths)) and not entries.failed:
         found.problems.append("none of what it lists is among the files")
     for script in folder.repeatable:
         theirs = (entries.repeatable or {}).get(id_in(kind, script, origins) or "")
@@ -76,10 +70,16 @@ def _checksum(script: Script, origins: Origins) -> int | None:
     return flyway_checksum(script.chunks()) if origin is None else origin.checksum
 
 
-def _judge_unknown(keys: list[str], kind: Kind, entries: Entries, paths: Mapping[str, str], found: Match) -> None:
-    first = min(map(rank, paths), default=[])
-    # Old files get squashed away, and Flyway's classes, which have no checksum, may live anywhere.
-    harmless = [k for k in keys if rank(k) < first or (entries.repeatable is not None and entries.applied[k] is None)]
+def _judge_unknown(kind: Kind, entries: Entries, paths: Mapping[str, str], found: Match) -> None:
+    """What the ledger lists and no file stands for."""
+    first, harmless = min(map(rank, paths), default=[]), []
+    for key, checksum in entries.applied.items():
+        if key in paths:
+            continue
+        # Old files get squashed away, and Flyway's classes, which have no checksum, may live anywhere.
+        if rank(key) < first or (kind.tool == "flyway" and checksum is None):
+            harmless.append(key)
+        else:
+            found.problems.append(f"{key} was applied, but no file stands for it")
     if harmless:
         found.notes.append(f"{kind.tool} also applied {len(harmless)} without a file here, up to {harmless[-1]}")
-    found.problems.extend(f"{key} was applied, but no file stands for it" for key in keys if key not in harmless)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import zlib
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...errors import FileError, Place
@@ -41,11 +39,3 @@ class Origin(NamedTuple):
                         hint="put it back as `import` wrote it",
                     ) from None
         return None
-
-
-def flyway_checksum(chunks: Iterable[str]) -> int:
-    """CRC-32 of the text without its line ends, as a signed number."""
-    crc = 0
-    for chunk in chunks:
-        crc = zlib.crc32(chunk.encode().translate(None, b"\r\n"), crc)
-    return crc - (crc >> 31 << 32)

@@ -17,7 +17,7 @@ from ..reading import reader_for
 from . import handover
 from .foreign import Foreign, ledgers_in, read_catalog
 from .ledgers import TABLES
-from .matching import id_in, is_applied, origins_of
+from .matching import id_in, origins_of
 
 _CONDITIONAL = re.compile(r"CREATE [\w ]*?TABLE IF NOT EXISTS", re.IGNORECASE)
 
@@ -36,13 +36,16 @@ class RerunCheck:
     @classmethod
     def start(cls, history: History, scripts: list[Script], *, imported: bool) -> RerunCheck | None:
         """Raises HistoryError if the run must not begin."""
-        sources = handover.sources(history.session) if history.adopted else []
         try:
-            catalog = read_catalog(history.session, None if imported else [*TABLES, *(table for table, _ in sources)])
+            taken = handover.sources(history.session) if history.adopted else []
+            # Imported files may have been run through a ledger of any name. Others matter only on a first run.
+            if imported or not history.versions.records:
+                catalog = read_catalog(history.session, None if imported else TABLES)
+            else:
+                catalog = Catalog("")
         except Unsupported:
             return None
         check = cls(history, scripts, catalog)
-        taken = [ledger for table, tool in sources if (ledger := Foreign.of(catalog.table(table), tool))]
         for ledger in dict.fromkeys([*taken, *check.ledgers]):
             if ledger.kind.id_of and (imported or check.fresh or ledger in taken):
                 check._ask(ledger, trusted=ledger in taken)
@@ -52,19 +55,18 @@ class RerunCheck:
 
     def first_file(self, program: Program) -> None:
         """A dump of what Django, Alembic or Entity Framework built shows itself by its tables."""
-        if self.fresh and self.ledgers and self._any_exists(program.created):
+        # Asking by name first spares a large dump a second reading.
+        if self.fresh and self.ledgers and program.created and read_catalog(self.session, program.created).tables:
             self._refuse_built([step for step in _creations(program) if not _CONDITIONAL.match(step.code)])
 
     def _ask(self, ledger: Foreign, *, trusted: bool) -> None:
         origins, kind = origins_of(self.history.folder.versioned.values()), ledger.kind
         trusted |= any(origin.tool == kind.tool for origin in origins.values())
-        if not (trusted or self.fresh):
-            return
-        if not trusted and not self._existing(list(self._creations(self.scripts))):
+        if not trusted and not (self.fresh and self._existing(list(self._creations(self.scripts)))):
             return
         entries = ledger.read(self.session)
         keys = {script: id_in(kind, script, origins) for script in self.scripts}
-        done = [script for script, key in keys.items() if is_applied(key, entries) or key in entries.failed]
+        done = [script for script, key in keys.items() if entries.has(key) or key in entries.failed]
         if done and (trusted or self._existing(list(self._creations(done)))):
             more = f" and {len(done) - 1} more" * (len(done) > 1)
             raise HistoryError(
@@ -89,12 +91,14 @@ class RerunCheck:
         for script in scripts:
             yield from _creations(reader.read(script))
 
-    def _any_exists(self, names: set[str]) -> bool:
-        return bool(names and read_catalog(self.session, names).tables)
-
     def _existing(self, creations: list[Step]) -> list[Step]:
         catalog = read_catalog(self.session, {step.table or "" for step in creations})
-        return [step for step in creations if catalog.table(*name_parts(step.target or "")[:-3:-1])]
+        return [step for step in creations if _is_in(catalog, step)]
+
+
+def _is_in(catalog: Catalog, creation: Step) -> bool:
+    *qualifiers, name = name_parts(creation.target or "")
+    return catalog.table(name, qualifiers[-1] if qualifiers else None) is not None
 
 
 def _creations(program: Program) -> Iterator[Step]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import FileError, Place
-from ...scripts.text import read_chunks
+from ...scripts.text import decoded
+
+# With plain line ends, so that a CRLF further on can only be part of somebody's data.
+_VERBATIM = "--\n-- PostgreSQL database dump"
 
 
 @dataclass(frozen=True)
@@ -57,13 +60,17 @@ class Reading:
 
 
 class Source:
-    """`files` are the paths within it, in the order of their names, without hidden ones."""
+    """`files` are the paths within it, in the order of their names, without hidden ones.
+
+    With `texts`, it consists of just those files, and none is read.
+    """
 
     def __init__(
-        self, root: str, encoding: str, placeholders: Mapping[str, str], files: Iterable[str] | None = None
+        self, root: str, encoding: str, placeholders: Mapping[str, str], texts: Mapping[str, str] | None = None
     ) -> None:
         self.root, self.encoding, self.placeholders = Path(root), encoding, placeholders
-        self.files = sorted(self._walk(self.root, frozenset()) if files is None else files)
+        self.files = sorted(_walk(self.root, frozenset()) if texts is None else texts)
+        self._texts = dict(texts or {})
         self._names = frozenset(self.files)
         self.sql = [path for path in self.files if path.lower().endswith(".sql")]
 
@@ -71,7 +78,16 @@ class Source:
         return path in self._names
 
     def text(self, path: str, encoding: str | None = None) -> str:
-        text = "".join(read_chunks(str(self.root / path), encoding or self.encoding, path))
+        if encoding:
+            return self._read(path, encoding)
+        if path not in self._texts:
+            self._texts[path] = self._read(path, self.encoding)
+        return self._texts[path]
+
+    def _read(self, path: str, encoding: str) -> str:
+        text = "".join(decoded(os.path.join(self.root, path), encoding, path))
+        if not text.startswith(_VERBATIM):
+            text = text.replace("\r\n", "\n")
         if "\r" in text and re.search(r"(?m)^[ \t]*--[^\r\n]*+\r[^\S\n]*+\S", text):
             raise FileError(
                 "lines end in a bare carriage return, so a comment swallows the SQL after it",
@@ -94,22 +110,25 @@ class Source:
                 return found
         return None
 
-    def _walk(self, folder: Path, above: frozenset[Path]) -> Iterator[str]:
-        if folder.resolve() in above:
-            return
-        try:
-            entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-        except OSError as error:
-            raise FileError(
-                f"cannot be read as a folder: {error.strerror}",
-                place=Place(str(folder)),
-                hint="name the folder that holds the other tool's migrations",
-            ) from None
-        for entry in entries:
-            if entry.is_dir():
-                yield from self._walk(entry, above | {folder.resolve()})
-            else:
-                yield entry.relative_to(self.root).as_posix()
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[str]:
+    """Follows links, except back to a folder `above`."""
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        with os.scandir(folder) as listing:
+            is_folder = {entry.name: entry.is_dir() for entry in listing if not entry.name.startswith(".")}
+    except OSError as error:
+        raise FileError(
+            f"cannot be read as a folder: {error.strerror}",
+            place=Place(str(folder)),
+            hint="name the folder that holds the other tool's migrations",
+        ) from None
+    for name in is_folder:
+        if is_folder[name]:
+            yield from (f"{name}/{path}" for path in _walk(folder / name, above | {real}))
+        else:
+            yield name
 
 
 def only_comments(text: str) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...errors import Unsupported
+from ...settings import OTHER_LEDGERS
 from . import Gate
 
 if TYPE_CHECKING:
@@ -27,8 +29,10 @@ class OtherTools(Gate):
         from ..adopt.origin import Origin
 
         versioned = [script for script in scripts if script.version]
-        imported = bool(versioned and Origin.of(versioned[0]))
-        if versioned and (imported or self.history.adopted or not self.history.versions.records):
+        if not versioned:
+            return
+        imported = Origin.of(versioned[0]) is not None
+        if imported or self.history.adopted or (not self.history.versions.records and self._may_have_ledger()):
             from ..adopt.rerun import RerunCheck
 
             self.check = RerunCheck.start(self.history, versioned, imported=imported)
@@ -36,6 +40,14 @@ class OtherTools(Gate):
     def before_file(self, program: Program) -> None:
         if self.check and not self.history.versions.records:
             self.check.first_file(program)
+
+    def _may_have_ledger(self) -> bool:
+        """Spares most first runs the check's imports and round trips."""
+        try:
+            names = self.session.dialect.part("names")
+        except Unsupported:
+            return True
+        return bool(names.any_taken(self.session, {table for tables in OTHER_LEDGERS.values() for table in tables}))
 
 
 GATE = OtherTools

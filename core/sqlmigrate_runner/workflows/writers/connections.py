@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .files import File
 from .found import Target
-from .signs import CONFIG, SCRIPTS
+from .kinds import CONFIG, SCRIPTS
 
 _LINE_READ = 1000
 _PORTS = {"postgres": "5432", "mysql": "3306", "sqlserver": "1433"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from bisect import bisect
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from pathspec import GitIgnoreSpec
+
+from .kinds import kind_of
 
 SIZE_LIMIT = 8 * 1024 * 1024
 # Other people's code, which holds every tool's marks whether or not the project uses it.
@@ -25,16 +28,13 @@ _Rules = tuple[GitIgnoreSpec, str, int]
 
 
 class File:
-    """`kind` is the extension, or the name of a file that goes by its name."""
+    """`lower` is the text with its ASCII in lower case, and has the same offsets."""
 
     def __init__(self, path: str, data: bytes) -> None:
         # Only ASCII is searched for. Without its NULs, the UTF-16 of Visual Studio reads the same.
-        data = data.replace(b"\0", b"")
-        self.path, self.text, self.lower = (
-            path,
-            data.decode("utf-8-sig", "ignore"),
-            data.lower().decode("utf-8-sig", "ignore"),
-        )
+        data = data.replace(b"\0", b"").removeprefix(BOM_UTF8)
+        self.path, self.text = path, data.decode(errors="ignore")
+        self.lower = self.text.lower() if self.text.isascii() else data.lower().decode(errors="ignore")
         self.folder, _, self.name = path.rpartition("/")
         self.kind = kind_of(self.name)
         if "." not in self.name and data.startswith(b"#!"):
@@ -83,15 +83,6 @@ class File:
             if _BEFORE_DOCSTRING.search(f"\n{self.text[max(0, start - 200) : start]}"):
                 edges += start, end
         return edges
-
-
-def kind_of(name: str) -> str:
-    name = name.lower()
-    if name.startswith(
-        (".env", "dockerfile", "containerfile", "procfile", "makefile", "justfile", "jenkinsfile", "entrypoint")
-    ):
-        return name.lstrip(".").partition(".")[0].partition("-")[0].partition("_")[0]
-    return name.removesuffix(".example").removesuffix(".sample").removesuffix(".dist").rpartition(".")[2]
 
 
 def is_script(root: str, path: str) -> bool:

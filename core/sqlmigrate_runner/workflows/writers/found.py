@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 OURS = "sqlmigrate-runner"
+# The writers that are no tool.
+IN_CODE, LOOSE_SQL = "DDL in code", "SQL files"
 
 
 @dataclass(frozen=True)

@@ -13,19 +13,9 @@ from itertools import islice
 
 from . import tables
 from .files import File
-from .found import OURS, Evidence
+from .found import IN_CODE, OURS, Evidence
+from .kinds import CODE, CONFIG, DOTNET, JVM, PROJECTS, PYTHON, SCRIPTS
 
-PYTHON = frozenset({"py"})
-DOTNET = frozenset("cs vb fs asax".split())
-JVM = frozenset("java kt scala groovy".split())
-CODE = PYTHON | DOTNET | JVM | frozenset("go rs js mjs cjs jsx ts tsx rb php pl ex exs c cpp".split())
-PROJECTS = frozenset("csproj vbproj fsproj sqlproj props config xml gradle kts".split())
-CONFIG = frozenset("env envrc toml ini cfg conf properties json yaml yml config xml tf tfvars".split())
-SCRIPTS = frozenset(
-    "sh bash ps1 bat cmd yaml yml json toml nix mk service dockerfile containerfile procfile makefile justfile jenkinsfile "
-    "entrypoint".split()
-)
-KINDS = CODE | PROJECTS | CONFIG | SCRIPTS | {"sql"}
 MIGRATION = "migration"
 _CALLS_SHOWN = 20
 _ON = r"""ON_STARTUP["'\]]*\s*[:=,]\s*"""
@@ -57,8 +47,8 @@ def _command(tool: str, needle: str, pattern: str, shown: str) -> Sign:
 
 _OPTIONS = r"(?: [^\s]+){0,8}? "
 SIGNS = (
-    Sign(OURS, PYTHON | CONFIG, "on_startup", rf"""(?i){_ON}["']?migrate\b(?!\()""", "ON_STARTUP is migrate", False, True),
-    Sign(OURS, PYTHON | CONFIG, "on_startup", rf"""{_ON}["']?check\b""", "ON_STARTUP is check", False, False),
+    Sign(OURS, PYTHON | CONFIG, "on_startup", rf"""(?i){_ON}["']?migrate\b(?!\()""", "ON_STARTUP is migrate", at_startup=True),
+    Sign(OURS, PYTHON | CONFIG, "on_startup", rf"""{_ON}["']?check\b""", "ON_STARTUP is check", at_startup=False),
     Sign(OURS, PYTHON, "sqlmigrate_runner", rf"{_ON}[\w.]+[(\[]", "ON_STARTUP is decided at run time"),
     _call(OURS, PYTHON, "sqlmigrate_runner", r"(?<!class )\bMigrator\(", "uses Migrator"),
     _command(OURS, "sqlmigrate", r"\bsqlmigrate[-_]runner(?: --[^\s]+(?: [^\s]+)?){0,4}? migrate\b|\bsqlmigrate_run(?: migrate\b| --|\s*(?:$|[&;]))", "migrate"),
@@ -76,11 +66,11 @@ SIGNS = (
     _call("create_all", PYTHON, "create_all", r"\.create_all\b(?=\s*[(),])", "calls create_all()"),
     _call("create_all", PYTHON, "drop_all", r"\b(?:db|metadata)\.drop_all\b(?=\s*[(),])", "calls drop_all()"),
     _call("create_all", PYTHON, "__table__.", r"\.__table__\.(?:create|drop)\(", "creates or drops a model's table"),
-    _call("DDL in code", PYTHON, "schema_editor(", r"\.schema_editor\(", "uses Django's schema editor"),
+    _call(IN_CODE, PYTHON, "schema_editor(", r"\.schema_editor\(", "uses Django's schema editor"),
     Sign("flyway", CONFIG | PROJECTS, "flyway", r"^\[flyway\]|\bflyway\.(?:url|locations)\b|^[ \t]*flyway:\s*$", "configuration"),
     _call("flyway", JVM, "flyway", r"\bFlyway\s*\.configure\(|\bnew Flyway\(|(?i:flyway)\w*\.migrate\(", "calls Flyway"),
     Sign("flyway", JVM, "flywaydb", r"\b(?:extends|implements|:) (?:Base)?JavaMigration\b", MIGRATION),
-    Sign("flyway", PROJECTS, "spring", r"\b(?:flyway-core|starter-flyway)\b", "Spring Boot runs it", False, True),
+    Sign("flyway", PROJECTS, "spring", r"\b(?:flyway-core|starter-flyway)\b", "Spring Boot runs it", at_startup=True),
     _command("flyway", "flyway", rf"\bflyway{_OPTIONS}migrate\b|\bflyway:migrate\b|\bflywayMigrate\b|flyway/flyway\b", "flyway migrate"),
     _call("golang-migrate", CODE, "golang-migrate", r"\bmigrate\.New\w*\(", "calls golang-migrate"),
     _command("golang-migrate", "migrate", r"\bmigrate --?(?:path|source)\b|\bmigrate --?database\b.* up\b|\bmigrate/migrate\b", "migrate up"),
@@ -98,10 +88,10 @@ SIGNS = (
     _command("yoyo", "yoyo", rf"\byoyo{_OPTIONS}(?:apply|develop)\b", "yoyo apply"),
     Sign("liquibase", CONFIG, "databasechangelog", r"""<databaseChangeLog\b|^[ \t{]*"?databaseChangeLog"?\s*:""", MIGRATION),
     Sign("liquibase", CONFIG, "changelogfile", r"\bchange[lL]ogFile\s*[=:>]", "configuration"),
-    Sign("liquibase", PROJECTS, "spring", r"\b(?:liquibase-core|starter-liquibase)\b", "Spring Boot runs it", False, True),
+    Sign("liquibase", PROJECTS, "spring", r"\b(?:liquibase-core|starter-liquibase)\b", "Spring Boot runs it", at_startup=True),
     _call("liquibase", JVM, "liquibase", r"\bnew (?:Spring)?Liquibase\(", "calls Liquibase"),
     _command("liquibase", "liquibase", rf"\bliquibase(?:{_OPTIONS}|:)update\b", "liquibase update"),
-    Sign("hibernate", CONFIG, "ddl", r"""\b(?:ddl-auto|hbm2ddl\.auto)\W+(?:value\W+)?(?:update|create)""", "generates the schema", False, True),
+    Sign("hibernate", CONFIG, "ddl", r"""\b(?:ddl-auto|hbm2ddl\.auto)\W+(?:value\W+)?(?:update|create)""", "generates the schema", at_startup=True),
     Sign("ef core", DOTNET, "migrationbuilder", r"\bUp\(\s*(?:MigrationBuilder\b|migrationBuilder\b)", MIGRATION),
     _call("ef core", DOTNET, ".migrate", r"\bDatabase\s*\.Migrate(?:Async)?\(", "calls Database.Migrate()"),
     _call("ef core", DOTNET, ".ensure", r"\.EnsureCreated(?:Async)?\(", "calls EnsureCreated()"),
@@ -111,8 +101,8 @@ SIGNS = (
     _call("ef6", DOTNET, "dbmigrator", r"\b[nN]ew DbMigrator\(", "uses DbMigrator"),
     _call("ef6", DOTNET, "database.create", r"\bDatabase\.Create(?:IfNotExists)?\(", "creates the database"),
     Sign("ef6", DOTNET, "automaticmigrations", r"\bAutomaticMigrationsEnabled\s*=\s*[tT]rue", "automatic migrations"),
-    Sign("ef6", DOTNET | PROJECTS, "database", r"\b(?:MigrateDatabaseToLatestVersion|CreateDatabaseIfNotExists|DropCreateDatabase\w+)\b", "a database initializer", False, True),
-    Sign("ef6", DOTNET, "setinitializer", r"\bSetInitializer(?:<\w+>)?\(\s*new (?!NullDatabase|Migrate|CreateDatabase|DropCreate)", "a database initializer", False, True),
+    Sign("ef6", DOTNET | PROJECTS, "database", r"\b(?:MigrateDatabaseToLatestVersion|CreateDatabaseIfNotExists|DropCreateDatabase\w+)\b", "a database initializer", at_startup=True),
+    Sign("ef6", DOTNET, "setinitializer", r"\bSetInitializer(?:<\w+>)?\(\s*new (?!NullDatabase|Migrate|CreateDatabase|DropCreate)", "a database initializer", at_startup=True),
     _call("dbup", DOTNET | SCRIPTS, "deploychanges", r"\bDeployChanges\]?\s*(?:\.|::)To\b", "calls DbUp"),
     Sign("dbup", PROJECTS, "dbup", r'(?i)\b(?:Include|id)="dbup', "package"),
     Sign("roundhouse", PROJECTS | DOTNET, "roundhouse", r'(?i)(?:\b(?:Include|id)="|^using )roundhouse', "package"),
@@ -122,6 +112,8 @@ SIGNS = (
     _call("dacpac", DOTNET, "dacservices", r"\bnew DacServices\(", "deploys a DACPAC"),
     _command("dacpac", "sql", r"(?i)\bsqlpackage\b.*:Publish\b|\bSqlAzureDacpacDeployment@|azure/sql-action@", "sqlpackage"),
 )  # fmt: skip
+# What the signs say of code that runs a tool, which may or may not be reached at start-up.
+CALLS = frozenset(sign.what for sign in SIGNS if sign.runs and not sign.is_command)
 
 _ONLY_LOOKS = re.compile(r"[^\n;&|#]{0,300}--(?:check|plan|sql|dry-run|help)(?![\w-])")
 _PRINTS = re.compile(r"\b(?:echo|printf|Write-Host) [^;&|`(]*$")
@@ -170,7 +162,7 @@ def _ddl_in_strings(file: File) -> Iterator[Evidence]:
         start, more = matches[0].start(), f" and {len(matches) - 1} more" * (len(matches) > 1)
         what = " ".join(matches[0][0].upper().replace("OR REPLACE", "").split()[:2]) + more
         names, at_startup = tables.in_ddl(matches) or None, _at_startup(file, start)
-        yield Evidence("DDL in code", file.path, file.line(start), what, names, at_startup, file.in_tests)
+        yield Evidence(IN_CODE, file.path, file.line(start), what, names, at_startup, file.in_tests)
 
 
 def _at_startup(file: File, offset: int) -> bool | None:

@@ -15,8 +15,9 @@ from ...errors import UsageError
 from ..adopt.source import Source
 from ..adopt.tools import recognise
 from . import connections, signs, tables
-from .files import File, is_script, kind_of, read, walk
-from .found import OURS, Evidence, Survey, Writer
+from .files import File, is_script, read, walk
+from .found import LOOSE_SQL, OURS, Evidence, Survey, Writer
+from .kinds import KINDS, kind_of
 
 _OUR_FILE = re.compile(r"^-- (?:imported from \{|sqlmigrate:)", re.MULTILINE)
 _OUR_DIR = re.compile(
@@ -27,7 +28,6 @@ _OUR_DIR = re.compile(
 _LIQUIBASE = re.compile(r"\s*--\s*liquibase formatted sql", re.IGNORECASE)
 _ROUNDHOUSE = frozenset("runfirstafterup runbeforeup runafterotheranytimescripts alterdatabase sprocs".split())
 _UNDO = re.compile(r"(?:^|\.)(?:down|rollback|undo)\.sql$|^U[0-9][0-9._]*__")
-_STRAY = "SQL files"
 # Enough of an SQL file to hold any tool's marks.
 _HEAD = 4096
 
@@ -58,18 +58,7 @@ def survey(root: str | os.PathLike[str], folder: str | None = None) -> Survey:
 
 def _is_searched(root: str, path: str) -> bool:
     name = path.rpartition("/")[2]
-    return kind_of(name) in signs.KINDS or name.lower().endswith(".sql") or ("." not in name and is_script(root, path))
-
-
-class _Heads(Source):
-    """A folder for the importer's readers to recognise, from the beginnings of its files."""
-
-    def __init__(self, root: str, heads: dict[str, str]) -> None:
-        super().__init__(root, "utf-8", {}, heads)
-        self.heads = heads
-
-    def text(self, path: str, encoding: str | None = None) -> str:
-        return self.heads[path]
+    return kind_of(name) in KINDS or ("." not in name and is_script(root, path))
 
 
 class _SqlFiles:
@@ -89,7 +78,7 @@ class _SqlFiles:
             return
         ddl = tables.ddl(file)
         line = file.line(ddl[0].start()) if ddl else 1
-        found = Evidence(_STRAY, file.path, line, "SQL file with DDL", tables.in_ddl(ddl), None, file.in_tests)
+        found = Evidence(LOOSE_SQL, file.path, line, "SQL file with DDL", tables.in_ddl(ddl), None, file.in_tests)
         self.found[folder].append((found, bool(ddl)))
 
     def evidence(self, others: list[Evidence]) -> Iterator[Evidence]:
@@ -112,7 +101,7 @@ class _SqlFiles:
             return OURS
         if any(map(_LIQUIBASE.match, heads.values())):
             return "liquibase"
-        if (tool := recognise(_Heads(path, heads))[0]) != "plain":
+        if (tool := recognise(Source(path, "utf-8", {}, heads))[0]) != "plain":
             return tool
         while folder and folder not in projects:
             folder = dirname(folder)

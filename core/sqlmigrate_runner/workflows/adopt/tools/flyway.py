@@ -11,8 +11,8 @@ from pathlib import Path
 from posixpath import basename
 
 from ....errors import FileError, Place
-from ..ledgers import flyway_version, rank
-from ..origin import BASELINE, flyway_checksum
+from ..ledgers import flyway_checksum, flyway_version, rank
+from ..origin import BASELINE
 from ..source import Reading, Source, Step, lacking
 
 _NAME = re.compile(r"(?:([VUB])([0-9]+(?:[._][0-9]+)*)|R)(?:__(.*))?\.(?i:sql)")
