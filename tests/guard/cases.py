@@ -115,6 +115,7 @@ ALTER TABLE users ADD x text DEFAULT lower('A') // CREATE UNIQUE INDEX CONCURREN
 ALTER TABLE users ADD x int // CREATE UNIQUE INDEX CONCURRENTLY ON users (coalesce(x, 0)) => add-unique
 ALTER TABLE users ADD x int, ADD CHECK (x IS NULL OR n > 0) NOT VALID, ADD CHECK (x BETWEEN 1 AND n) NOT VALID =>
 ALTER TABLE users ADD x int, ADD CHECK (x > 0 AND n > 0) NOT VALID => add-constraint
+ALTER TABLE users ADD x int, ADD CHECK (x BETWEEN 1 AND 5 AND n > 0) NOT VALID => add-constraint
 ALTER TABLE users ADD x int, ADD CHECK (coalesce(x, 0) > 0) NOT VALID => add-constraint
 ALTER TABLE users RENAME TO people; ALTER TABLE people ADD z int NOT NULL; CREATE VIEW users AS TABLE people => required-column
 ALTER TABLE teams RENAME TO t; ALTER TABLE t RENAME name TO title; CREATE VIEW teams AS SELECT id, title AS name FROM t =>
@@ -130,6 +131,14 @@ SELECT * INTO TEMP copied FROM users; UPDATE copied SET n = 1; DROP TABLE copied
 UPDATE users SET n = 1 WHERE id = 3 AND n IS NULL =>
 UPDATE teams t SET name = 'b' WHERE t.name IN ('a', 'c') =>
 UPDATE users SET n = 1 WHERE id IN (SELECT id FROM users WHERE n IS NULL LIMIT 1000) =>
+UPDATE users SET n = 1 WHERE id BETWEEN 1 AND 10 =>
+DELETE FROM users u WHERE n IS NULL AND u.id BETWEEN -500 AND 499 OR id > 5000 AND id < 6001 =>
+UPDATE users SET n = 1 WHERE id BETWEEN 1 AND 1001 => unbatched-change
+UPDATE users SET n = 1 WHERE id NOT BETWEEN 1 AND 10 => unbatched-change
+UPDATE users SET n = 1 WHERE id BETWEEN 1 AND 10 * 100000 => unbatched-change
+UPDATE users SET n = 1 WHERE id > 10 => unbatched-change
+UPDATE users SET n = 1 WHERE visits BETWEEN 1 AND 10 => unbatched-change
+UPDATE users SET n = (n IS DISTINCT FROM 1)::int, code = mail IS DISTINCT FROM code WHERE id = 3 =>
 UPDATE users SET n = 1 WHERE id = 3 OR n IS NULL => unbatched-change
 UPDATE users u SET n = t.id FROM teams t WHERE u.id = t.id => unbatched-change
 WITH gone AS (DELETE FROM users WHERE n > 1 RETURNING id) SELECT count(*) FROM gone => unbatched-change

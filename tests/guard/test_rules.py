@@ -101,12 +101,11 @@ def test_changes_tell_a_rebuild_by_its_end_state():
     assert changes(guard_after("sqlite", SQLITE), sql) == [("rename", "users", "mail"), ("drop", "users", "team")]
 
 
-def test_changes_tell_what_a_backfill_sets_and_reads_and_what_is_constrained():
+def test_changes_tell_what_a_backfill_sets_and_what_is_constrained():
     guard = postgres()
     sql = "-- sqlmigrate:backfill table=public.users\nUPDATE users SET (n, visits) = (id, 1), code = mail WHERE {batch}"
-    verdict = guard.judge(script(sql))
-    assert verdict.backfill == "users"
-    assert {c.column: c.reads for c in verdict.changes} == {"n": ("id",), "visits": ("id",), "code": ("mail",)}
+    assert changes(guard, sql) == [("fill", "users", column) for column in ("n", "visits", "code")]
+    assert guard.backfilled == {("users", "n"), ("users", "visits"), ("users", "code")}
     assert changes(guard, "CREATE UNIQUE INDEX CONCURRENTLY ON users (n)") == [("constrain", "users", "n")]
 
 
@@ -125,7 +124,6 @@ def test_the_model_lists_tables_and_columns():
     history = 'CREATE TABLE a (x int, y int); ALTER TABLE a RENAME x TO "Z"; CREATE TEMP TABLE t (a int); '
     guard = guard_after("postgres", history + "CREATE TABLE s.b AS SELECT y AS w FROM a; CREATE VIEW v AS TABLE a")
     assert guard.tables() == {"a": ("Z", "y"), "s.b": ("w",)}
-    assert guard.tables(views=True)["v"] == ("Z", "y")
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def _action(reading: Reading, table: Table, cursor: Cursor) -> None:
         _validate(reading, table, reading.rules.stored(cursor.name()))
     elif cursor.take("SET SCHEMA"):
         space = reading.namespace(reading.rules.stored(cursor.name()))
-        move_table(reading, table, *reading.place(space, table.name.split(".", bool(table.key[0]))[-1]))
+        move_table(reading, table, *reading.place(space, table.name_parts[-1]))
     elif cursor.take(*reading.rules.rewriting_actions):
         reading.blocks("table-rewrite", table, cause=f"of {spell(cursor.nodes)[:60]}")
     elif cursor.take(*reading.rules.harmless_actions):
@@ -204,13 +204,14 @@ def _alter_column(reading: Reading, table: Table, cursor: Cursor) -> None:
         _require(reading, table, reading.column(table, name))
     elif cursor.take("DROP NOT NULL"):
         reading.alter(table, reading.column(table, name), "null", nullable=True)
-    elif cursor.take("SET DEFAULT") and (default := default_of(cursor.rest())):
-        reading.alter(table, reading.column(table, name), "default", default=default)
-    elif not cursor or cursor.take("DROP DEFAULT", "DROP IDENTITY", "DROP EXPRESSION"):
-        # Of a column that is not known, assume the worst.
-        column = reading.column(table, name, nullable=False, identity=True)
-        identity = cursor.nodes[cursor.at - 1].up != "IDENTITY" and _keeps_identity(column)
-        reading.alter(table, column, "default", default=None, generated=None, identity=identity)
+    elif action := cursor.take("SET DEFAULT", "DROP DEFAULT", "DROP IDENTITY", "DROP EXPRESSION"):
+        if action == "SET DEFAULT" and (default := default_of(cursor.rest())):
+            reading.alter(table, reading.column(table, name), "default", default=default)
+        else:
+            # Of a column that is not known, assume the worst.
+            column = reading.column(table, name, nullable=False, identity=True)
+            identity = action != "DROP IDENTITY" and _keeps_identity(column)
+            reading.alter(table, column, "default", default=None, generated=None, identity=identity)
     elif cursor.take("ADD GENERATED", "SET GENERATED"):
         column = reading.alter(table, reading.column(table, name), "default", identity=True)
         if cursor.take("ALWAYS") and not reading.is_new(column):
@@ -259,8 +260,9 @@ def _retyped(reading: Reading, table: Table, old: Column, new: Column) -> None:
     if not (old.type and new.type):
         return
     if reading.rules.retyping_rewrites(reading, table, old, new):
-        cause = f"{old.name} is converted to {new.type.text}" + f" in {new.charset}" * (old.charset != new.charset)
-        reading.blocks("table-rewrite/type", table, [old.name], cause=cause.removesuffix(" in None"))
+        charset = f" in {new.charset}" if new.charset not in (None, old.charset) else ""
+        cause = f"{old.name} is converted to {new.type.text}{charset}"
+        reading.blocks("table-rewrite/type", table, [old.name], cause=cause)
         return
     for constraint in table.constraints:
         if old.id in constraint.columns and (rule := reading.rules.retyping_redoes(constraint, old, new)):

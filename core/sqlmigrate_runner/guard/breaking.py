@@ -90,16 +90,8 @@ class _Comparison:
 
     def run(self) -> None:
         reading, old, new = self.reading, self.old, self.new
-        if self.emptied:
-            site = reading.step.sites.get(("drop", old.id)) or _site(reading, "rename", old.id)
-            reading.note("truncate", old, None, site)
-            reading.report("truncate-table", old, site=site)
-        elif self.replaced and not (old.complete or old.view or new.view or reading.is_new(old)):
-            site = _site(reading, "drop", old.id)
-            reading.report("unreadable", site=site, cause=f"the columns that {old.name} had before are not known")
-        if self.replaced and not (self.emptied or old.view or new.view or reading.rules.rebuilds_tables):
-            site = reading.step.sites.get(("drop", old.id)) or _site(reading, "rename", old.id)
-            reading.report("table-rewrite/copied", old, site=site)
+        if self.replaced:
+            self._replacement()
         if self.replaced or new.view:
             new.born = min(new.born, old.born)
         for key, column in old.columns.items():
@@ -112,6 +104,19 @@ class _Comparison:
                     reading.report("required-column", old, [column.name], site)
         if not new.view:
             self._constraints()
+
+    def _replacement(self) -> None:
+        reading, old = self.reading, self.old
+        site = reading.step.sites.get(("drop", old.id)) or _site(reading, "rename", old.id)
+        if self.emptied:
+            reading.note("truncate", old, None, site)
+            reading.report("truncate-table", old, site=site)
+        elif not (old.view or self.new.view):
+            if not (old.complete or reading.is_new(old)):
+                cause = f"the columns that {old.name} had before are not known"
+                reading.report("unreadable", site=_site(reading, "drop", old.id), cause=cause)
+            if not reading.rules.rebuilds_tables:
+                reading.report("table-rewrite/copied", old, site=site)
 
     def _site(self, aspect: str, column: Column) -> Site:
         return _site(self.reading, aspect, column.id, self.new.id)

@@ -8,7 +8,7 @@ from ..database.catalog import UNIQUE
 from . import queries
 from .definitions import attach, is_constraint, named, read_column, read_constraint, read_keys, sees_null, table_charset
 from .model import INDEX, TEMPORARY, Column, Constraint, Table, Thing, new_id
-from .parsing import Cursor, Node, Nodes, separated, spell, words
+from .parsing import Cursor, Node, Nodes, outer_words, separated, spell, words
 from .reading import Reading
 
 _OBJECTS = frozenset(
@@ -35,7 +35,7 @@ def create(reading: Reading, cursor: Cursor) -> None:
     elif kind in ("TYPE", "DOMAIN", "SEQUENCE"):
         key, name = reading.locate(cursor.qualified())
         values = tuple(v[0].value for v in separated(cursor.bracket() or ())) if cursor.take("AS ENUM") else ()
-        said = words([node for node in cursor.rest() if not node.items]) * (kind == "DOMAIN")
+        said = outer_words(cursor.rest()) if kind == "DOMAIN" else ""
         checked, required = " CHECK " in said or " NOT NULL " in said, " NOT NULL " in said and " DEFAULT " not in said
         thing = Thing(name, reading.deployment, values, checked=checked, required=required)
         reading.put_thing((kind.lower(), key), thing)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..database.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
 from .model import INDEX, Column, Constraint, Table
-from .parsing import Cursor, Node, Nodes, bare, calls, conjuncts, separated, spell, walk, words
+from .parsing import Cursor, Node, Nodes, bare, calls, conjuncts, outer_words, separated, spell, walk, words
 from .reading import Reading
 
 _COLUMN_WORDS = frozenset(
@@ -22,11 +22,13 @@ _SEES_NULL = "IS COALESCE IFNULL ISNULL NUM_NONNULLS NUM_NULLS CONCAT CASE <=>".
 
 
 def type_nodes(cursor: Cursor) -> Nodes:
-    nodes = cursor.until(_COLUMN_WORDS)
-    cut = next((at for at in range(1, len(nodes)) if nodes[at].up == "SET"), None)
-    if cut:
-        cursor.at -= len(nodes) - cut + 1
-    return nodes[: cut - 1] if cut else nodes
+    start, nodes = cursor.at, cursor.until(_COLUMN_WORDS)
+    # CHARACTER and SET are each a type, and only together end one.
+    for at in range(len(nodes) - 1):
+        if nodes[at + 1].up == "SET":
+            cursor.at = start + at
+            return nodes[:at]
+    return nodes
 
 
 def default_of(nodes: Nodes) -> Nodes | None:
@@ -106,11 +108,11 @@ def read_constraint(reading: Reading, table: Table, nodes: Nodes, on: Column | N
         if cursor.peek().up not in ("PRIMARY", "UNIQUE", "FOREIGN", "CHECK"):
             name = reading.rules.stored(cursor.name())
     body = nodes[cursor.at :]
-    said = words([node for node in body if not node.items])
+    said = outer_words(body)
     valid = " NOT VALID " not in said
     if cursor.take("NOT NULL"):
         id = reading.column(table, cursor.name()).id
-        return Constraint(name, CHECK, (id,), valid, (id, "IS", "NOT", "NULL"), frozenset({id}), False, spell(body))
+        return Constraint(name, CHECK, (id,), valid, (id, "IS", "NOT", "NULL"), frozenset({id}), text=spell(body))
     kind = FOREIGN_KEY if cursor.peek().up == "REFERENCES" else _KINDS.get(cursor.take(*_KINDS) or "", INDEX)
     if kind == CHECK:
         cursor.until({"("})
@@ -149,8 +151,9 @@ def read_keys(reading: Reading, table: Table, cursor: Cursor) -> tuple[tuple[int
         if len(key) > 1 and key[1].up == "(" and key[1].items and key[1].items[0].kind == "number":
             shape.append(f"prefix {key[1].items[0].text}")
         elif key[0].up == "(" or (len(key) > 1 and not key[1].is_name):
-            shape += _shape(reading, table, key)
-            columns += (part for part in _shape(reading, table, key) if isinstance(part, int))
+            expression = list(_shape(reading, table, key))
+            shape += expression
+            columns += (part for part in expression if isinstance(part, int))
             continue
         columns.append(reading.column(table, key[0]).id)
     start = cursor.at
@@ -176,7 +179,7 @@ def _passes_if_null(reading: Reading, column: Column, condition: Nodes) -> bool:
         return False
     if len(choices := separated(bare(condition), "OR")) > 1:
         return any(_passes_if_null(reading, column, choice) for choice in choices)
-    if len(parts := conjuncts(condition)) > 1 and " BETWEEN " not in words(condition):
+    if len(parts := conjuncts(condition)) > 1:
         return all(_passes_if_null(reading, column, part) for part in parts)
     said = words(bare(condition)[1:])
     return said == " IS NULL " or not sees_null(f" {bare(condition)[0].up}{said}")

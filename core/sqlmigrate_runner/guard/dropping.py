@@ -39,7 +39,7 @@ def drop(reading: Reading, cursor: Cursor) -> None:
         elif kind in THINGS:
             _thing(reading, THINGS[kind], parts, if_exists, cascade)
         elif kind in ("SCHEMA", "DATABASE"):
-            _namespace(reading, reading.rules.stored(parts[-1]), if_exists, cascade or reading.rules.drops_full_schemas)
+            _namespace(reading, reading.rules.stored(parts[-1]), cascade or reading.rules.drops_full_schemas)
         else:
             known = reading.find(parts)
             if table := reading.table_if(parts, if_exists, view=kind == "VIEW"):
@@ -144,20 +144,23 @@ def _invokes(reading: Reading, query: Nodes, name: str) -> bool:
     return False
 
 
-def _namespace(reading: Reading, name: str, if_exists: bool, cascade: bool) -> None:
+def _namespace(reading: Reading, name: str, cascade: bool) -> None:
     space = reading.namespace(name)
     for table in [table for key, table in reading.schema.tables.items() if key[0] == space]:
         drop_table(reading, table, True)
     for key in [key for key in reading.schema.things if key[1][0] == space]:
         remove_thing(reading, key, True)
-    seen = space in reading.schema.namespaces or reading.has_read(space)
-    if cascade and not seen:
+    if cascade and not _is_known(reading, space):
         raise Unreadable(f"what {name} holds is not known")
+
+
+def _is_known(reading: Reading, space: str) -> bool:
+    return space in reading.schema.namespaces or reading.has_read(space)
 
 
 def rename_namespace(reading: Reading, old: str, new: str) -> None:
     source, target = reading.namespace(old), reading.namespace(new)
-    known = source in reading.schema.namespaces or reading.has_read(source)
+    known = _is_known(reading, source)
     reading.schema.namespaces.add(target)
     for table in [table for key, table in reading.schema.tables.items() if key[0] == source]:
         move_table(reading, table, *reading.place(target, table.key[1]))
@@ -211,6 +214,7 @@ def move_table(reading: Reading, table: Table, key: Key, name: str) -> None:
     reading.remove(table, "rename")
     if other := reading.schema.tables.get(key):
         reading.remove(other)
+    # Foreign keys know their target by its name.
     if not reading.is_new(table) or any(_refers(constraint, table) for constraint in table.constraints):
         for other in (table, *reading.schema.tables.values()):
             if any(_refers(constraint, table) for constraint in other.constraints):

@@ -14,16 +14,18 @@ from ..scripts.syntax import NAME, Syntax
 from . import dialects, live
 from .breaking import end_step
 from .model import HISTORY, Schema, Site
-from .parsing import Cursor, Nodes, Unreadable, parse, words
+from .parsing import Nodes, Unreadable, outer_words, parse
 from .reading import Reading
 from .statements import read
 from .suspects import suspects
 from .verdict import Finding, Verdict
 from .wording import RULES
 
-_ROWS = re.compile(rf"INSERT\s+(?:IGNORE\s+)?INTO\s+{NAME}\s*(?:\([^()'/#-]*\)\s*)?VALUES\b", re.IGNORECASE)
+_ROWS = re.compile(rf"INSERT\s+(?P<ignore>IGNORE\s+)?INTO\s+{NAME}\s*(?:\([^()'/#-]*\)\s*)?VALUES\b", re.IGNORECASE)
 _FILLS_VARIABLE = re.compile(r"SET\s+@|PREPARE\b|SELECT\b.*?(?:\bINTO\s+@|:=)", re.IGNORECASE | re.DOTALL)
+# How many statements that fill a variable are kept, in case an unreadable one runs what they hold.
 _REMEMBERED = 20
+_UNREPEATABLE = ("CREATE", "ALTER", "DROP", "RENAME", "INSERT")
 _DDL = ("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE")
 _REPEATS = (" IF EXISTS ", " IF NOT EXISTS ", " OR REPLACE ", " TEMPORARY ")
 
@@ -68,24 +70,26 @@ class Guard:
         """From here on, running releases may use whatever has been created."""
         self._deployment += 1
 
-    def tables(self, *, views: bool = False) -> dict[str, tuple[str, ...]]:
+    def tables(self) -> dict[str, tuple[str, ...]]:
         """The model's tables, with the columns that it knows of."""
-        tables = (table for table in self._schema.tables.values() if views or not table.view)
+        tables = (table for table in self._schema.tables.values() if not table.view)
         return {table.name: tuple(column.name for column in table.columns.values()) for table in tables}
 
     def _read(self, script: Script, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
         reading = Reading(self._rules, self._schema, script.name, deployment, verified)
-        atomic = self._heed_directives(reading, script) and self._rules.transactional_ddl
-        rerun, count, in_transaction = _Rerun(reading), 0, atomic
+        directives = self._file_directives(script)
+        reading.backfill = "backfill" in directives
+        atomic = self._rules.transactional_ddl and "no-transaction" not in directives
+        rerun, in_transaction = _Rerun(reading), atomic
         for statement in split(script.chunks(), self._rules.syntax, script.name):
             allowed = _allowed(statement, script.name) if statement.directives and deployment != HISTORY else {}
-            if not self._rules.syntax.batch_separator and _ROWS.match(statement.text):
-                rerun.saw("INSERT", statement.line, allowed, repeatable=statement.text[7:13].upper() == "IGNORE")
+            # Plain rows, the bulk of a dump, say nothing of the schema.
+            if not self._rules.syntax.batch_separator and (rows := _ROWS.match(statement.text)):
+                rerun.saw("INSERT", statement.line, allowed, repeatable=rows["ignore"] is not None)
                 continue
             found = len(reading.findings)
             for nodes in self._statements(reading, statement, allowed):
                 verb = nodes[0].up
-                count += 1
                 read(reading, nodes)
                 if not self._rules.transactional_ddl:
                     rerun.saw(verb, reading.site.line, allowed, repeatable=_is_repeatable(nodes))
@@ -95,9 +99,10 @@ class Guard:
                     end_step(reading)
             _suspect(reading, statement, reading.findings[found:])
         end_step(reading)
-        return self._verdict(reading, count)
+        return self._verdict(reading)
 
     def _statements(self, reading: Reading, statement: Statement, allowed: dict[str, str]) -> Iterator[Nodes]:
+        """The statement, or each one of a batch. Sets the reading's site to the one that it yields."""
         reading.site, reading.text = Site(statement.line, allowed), statement.text
         batch = self._rules.syntax.batch_separator is not None
         try:
@@ -108,7 +113,8 @@ class Guard:
         if nodes and nodes[0].up in ("SET", "RESET"):
             reading.syntax = reading.syntax.after(reading.syntax.code(statement.text))
         if not batch:
-            yield from filter(None, [nodes])
+            if nodes:
+                yield nodes
             return
         line, counted, previous = statement.line, 0, 0
         for part in self._rules.statements(nodes):
@@ -117,24 +123,17 @@ class Guard:
             reading.site, previous = Site(line, _allowed(statement._replace(directives=own), reading.file)), line
             yield part
 
-    def _heed_directives(self, reading: Reading, script: Script) -> bool:
-        """Finds those that hold for the whole file, wherever they stand. Says whether it runs in a transaction."""
-        atomic, tail = True, ""
+    def _file_directives(self, script: Script) -> set[str]:
+        """Those that hold for the whole file may stand anywhere. Only a file that may have one is lexed for them."""
+        tail = ""
         for chunk in script.chunks():
             text, tail = (tail + chunk).lower(), chunk[-20:]
             if "no-transaction" in text or "backfill" in text:
-                break
-        else:
-            return True
-        for statement in split(script.chunks(), self._rules.syntax, script.name):
-            for name, argument, _ in statement.directives:
-                atomic &= name != "no-transaction"
-                if name == "backfill":
-                    cursor = Cursor(parse(argument.partition("=")[2], self._rules.syntax))
-                    reading.backfill = reading.table(cursor.qualified()).name if cursor.peek().is_name else argument
-        return atomic
+                statements = split(script.chunks(), self._rules.syntax, script.name)
+                return {directive.name for statement in statements for directive in statement.directives}
+        return set()
 
-    def _verdict(self, reading: Reading, count: int) -> Verdict:
+    def _verdict(self, reading: Reading) -> Verdict:
         for table in reading.temporary:
             self._schema.tables.pop(table.key, None)
         # A dump drops each table in case it exists, and then creates it.
@@ -147,8 +146,6 @@ class Guard:
             reading.file,
             tuple(sorted(dict.fromkeys(findings), key=lambda finding: finding.line)),
             tuple(sorted(dict.fromkeys(changes), key=lambda change: change.line)),
-            count,
-            reading.backfill,
         )
 
 
@@ -178,10 +175,10 @@ def _allowed(statement: Statement, file: str) -> dict[str, str]:
 
 
 def _is_repeatable(nodes: Nodes) -> bool:
-    said = words([node for node in nodes[:40] if not node.items])
+    said = outer_words(nodes[:40])
     if nodes[0].up == "ALTER" and not any(verb in said for verb in (" ADD ", " DROP ", " RENAME ", " CHANGE ")):
         return True
-    return nodes[0].up not in (*_DDL[:4], "INSERT") or any(phrase in said for phrase in _REPEATS)
+    return nodes[0].up not in _UNREPEATABLE or any(phrase in said for phrase in _REPEATS)
 
 
 class _Rerun:

@@ -27,14 +27,14 @@ def load(reading: Reading, catalog: live.Catalog) -> None:
             table.columns[rules.key(column.name)] = Column(
                 column.name,
                 HISTORY,
-                None if table.view else typed(column.type),
-                column.nullable,
-                default_of(parsed(column.default or "")),
-                column.identity,
-                parsed(column.generated) if column.generated else None,
-                "STORED" in column.rest,
-                rules.charset(column.collation or ""),
-                rules.key(column.collation) if column.collation else None,
+                type=None if table.view else typed(column.type),
+                nullable=column.nullable,
+                default=default_of(parsed(column.default or "")),
+                identity=column.identity,
+                generated=parsed(column.generated) if column.generated else None,
+                stored="STORED" in column.rest,
+                charset=rules.charset(column.collation or ""),
+                collation=rules.key(column.collation) if column.collation else None,
             )
         tables[found.schema, found.name] = schema.tables[table.key] = table
         schema.namespaces.add(table.key[0])

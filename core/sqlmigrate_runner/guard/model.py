@@ -120,6 +120,11 @@ class Table:
         return tuple(names[id] for id in ids if id in names)
 
     @property
+    def name_parts(self) -> list[str]:
+        """Its schema, unless that is the default one, and its own name."""
+        return self.name.split(".", 1) if self.key[0] else [self.name]
+
+    @property
     def primary_key(self) -> Constraint | None:
         return next((constraint for constraint in self.constraints if constraint.kind == PRIMARY_KEY), None)
 

@@ -82,6 +82,11 @@ def words(nodes: Nodes) -> str:
     return f" {' '.join(node.up or '?' for node in walk(nodes))} "
 
 
+def outer_words(nodes: Nodes) -> str:
+    """The same without what is in brackets."""
+    return words([node for node in nodes if not node.items])
+
+
 def calls(nodes: Nodes) -> Iterator[Node]:
     """The names that a bracket follows, other than the types in casts."""
     for at, node in enumerate(nodes):
@@ -120,13 +125,26 @@ def bare(nodes: Nodes) -> Nodes:
 def conjuncts(nodes: Nodes) -> list[Nodes]:
     """The conditions that must all hold."""
     nodes = bare(nodes)
-    parts = separated(nodes, "AND")
+    parts: list[list[Node]] = [[]]
+    in_between = False
+    for node in nodes:
+        if node.up == "AND" and not in_between:
+            parts.append([])
+        else:
+            parts[-1].append(node)
+        in_between = node.up == "BETWEEN" or (in_between and node.up != "AND")
     if len(parts) < 2 or any(node.up in ("OR", "CASE") for node in nodes):
         return [nodes] if nodes else []
     return [inner for part in parts for inner in conjuncts(part)]
 
 
-_phrase = cache(str.split)
+@cache
+def _by_first_word(phrases: tuple[str, ...]) -> dict[str, list[tuple[str, list[str]]]]:
+    """Most calls of `Cursor.take` find nothing, which this tells by one look-up."""
+    found: dict[str, list[tuple[str, list[str]]]] = {}
+    for phrase in phrases:
+        found.setdefault(phrase.split()[0], []).append((phrase, phrase.split()))
+    return found
 
 
 class Cursor:
@@ -140,27 +158,28 @@ class Cursor:
         return self.nodes[self.at + ahead] if self.at + ahead < len(self.nodes) else END
 
     def next(self) -> Node:
-        if not self:
+        if self.at >= len(self.nodes):
             raise Unreadable("it ends too early")
         self.at += 1
         return self.nodes[self.at - 1]
 
     def take(self, *phrases: str) -> str | None:
         """Passes over the first of the phrases that comes next, and returns it."""
-        first = self.peek().up
-        for phrase in phrases:
-            parts = _phrase(phrase)
-            if parts[0] == first and all(self.peek(n).up == part for n, part in enumerate(parts)):
+        for phrase, parts in _by_first_word(phrases).get(self.peek().up, ()):
+            if [node.up for node in self.nodes[self.at : self.at + len(parts)]] == parts:
                 self.at += len(parts)
                 return phrase
         return None
 
     def take_all(self, *phrases: str) -> set[str]:
-        return set(iter(lambda: self.take(*phrases) or "", ""))
+        taken = set()
+        while phrase := self.take(*phrases):
+            taken.add(phrase)
+        return taken
 
     def name(self) -> Node:
         # SQLite takes a string where it expects a name.
-        if not self.peek().is_name and self.peek().kind != "string":
+        if self.peek().kind not in ("word", "name", "string"):
             raise self.unknown()
         return self.next()
 
@@ -176,11 +195,11 @@ class Cursor:
         return self.next().items if self.peek().up == "(" else None
 
     def until(self, stops: Container[str]) -> Nodes:
-        """Everything before the first of these words that is not within CASE ... END."""
+        """Everything before the first of these words that is not within CASE ... END or IS DISTINCT FROM."""
         start, depth = self.at, 0
         while self.at < len(self.nodes):
             up = self.nodes[self.at].up
-            if not depth and up in stops:
+            if not depth and up in stops and not (up == "FROM" and self.nodes[self.at - 1].up == "DISTINCT"):
                 break
             depth += (up == "CASE") - (up == "END" and depth > 0)
             self.at += 1

@@ -54,9 +54,7 @@ def outputs(reading: Reading, query: Nodes, outer: _Scope | None = None) -> Outp
         return None
     if cursor.take("DISTINCT ON", "TOP", "DISTINCT", "ALL") in ("DISTINCT ON", "TOP"):
         cursor.next()
-    items = list(cursor.until(_AFTER_LIST))
-    while items and items[-1].up == "DISTINCT" and cursor:
-        items += [cursor.next(), *cursor.until(_AFTER_LIST)]
+    items = cursor.until(_AFTER_LIST)
     cursor.until(_AFTER_FROM | {"FROM"})
     relations = dict(_relations(reading, cursor.until(_AFTER_FROM), scope)) if cursor.take("FROM") else {}
     sources: dict[str, frozenset[int]] = {}

@@ -43,7 +43,7 @@ class Reading:
         self.added: set[int] = set()
         self.supposed: dict[Key, str] = {}
         self.temporary: list[Table] = []
-        self.backfill: str | None = None
+        self.backfill = False
         # The current statement, and how it is to be read.
         self.text, self.syntax = "", rules.syntax
         # What else the current statement may run: the routines that it calls, and SQL that was put in variables.
@@ -61,7 +61,9 @@ class Reading:
 
     def namespace(self, name: str) -> str:
         key = self.rules.key(name)
-        return "" if key == self.schema.home else TEMPORARY if key in self.rules.temporary_schemas else key
+        if key == self.schema.home:
+            return ""
+        return TEMPORARY if key in self.rules.temporary_schemas else key
 
     def locate(self, parts: Nodes) -> tuple[Key, str]:
         """The key and the name that something created under this name gets."""
@@ -130,7 +132,7 @@ class Reading:
         return (self.rules.key(table.name), self.rules.key(column)) in self._verified
 
     def touch(self, table: Table, *done: tuple[str, int]) -> None:
-        """Call this before changing a table."""
+        """Call this before changing a table. `done` is what the current statement does, and to which id."""
         if table.key not in self.step.tables:
             self.step.tables[table.key] = table.copy()
         self.step.touched[table.id] = table
@@ -158,6 +160,7 @@ class Reading:
         return table.columns[key]
 
     def put_thing(self, key: tuple[str, Key], thing: Thing | None) -> None:
+        """None removes it."""
         before = self.schema.things.pop(key, None)
         self.step.things.setdefault(key, before)
         if thing is None or (before and set(before.values) - set(thing.values)):
@@ -183,7 +186,7 @@ class Reading:
             "column": quote(columns[0]) if columns else "",
             "columns": ", ".join(map(quote, columns)),
         }
-        facts["table"] = ".".join(map(quote, table.name.split(".", bool(table.key[0])))) if table else ""
+        facts["table"] = ".".join(map(quote, table.name_parts)) if table else ""
         ways = self.rules.safe_ways
         harm = (HARMS.get(case) or HARMS[rule]).format_map(facts)
         safe = (ways.get(case) or SAFE_WAYS.get(case) or ways.get(rule) or SAFE_WAYS[rule]).format_map(facts)

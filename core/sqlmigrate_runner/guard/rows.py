@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from itertools import pairwise
+from math import inf
 
 from . import queries
 from .dropping import empty
-from .model import Table
+from .model import Column, Table
 from .parsing import Cursor, Node, Nodes, bare, conjuncts, separated, walk, words
 from .reading import Reading
 
 _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "ONLY", "INTO", "FROM")
 _CONFLICT = tuple(f"OR {word}" for word in ("REPLACE", "IGNORE", "ABORT", "FAIL", "ROLLBACK"))
 _AFTER_WHERE = frozenset({"ORDER", "LIMIT", "RETURNING"})
+# The widest range of a key that counts as naming its rows.
+_FEW = 1000
+_INTEGER = r"(-?[0-9]{1,20})"
 
 
 def insert(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
@@ -45,11 +50,10 @@ def update(reading: Reading, cursor: Cursor) -> None:
     limited = _modifiers(cursor)
     targets = cursor.until({"SET"})
     cursor.next()
-    assignments = list(cursor.until({"FROM", "WHERE", *_AFTER_WHERE}))
-    while assignments and assignments[-1].up == "DISTINCT" and cursor:
-        assignments += [cursor.next(), *cursor.until({"FROM", "WHERE", *_AFTER_WHERE})]
+    assignments = cursor.until({"FROM", "WHERE", *_AFTER_WHERE})
     joined = [*targets, *cursor.until({"WHERE", *_AFTER_WHERE})]
     first = _target(reading, Cursor(targets).qualified(), joined)
+    # For each table that it writes, the columns that this file has added.
     filled: dict[Table, list[str]] = {}
     for assignment in map(Cursor, separated(assignments)):
         left, right = assignment.until({"="}), assignment.rest()
@@ -61,8 +65,10 @@ def update(reading: Reading, cursor: Cursor) -> None:
             read = [table.columns[key] for key in mentioned if key in table.columns]
             sources = column.sources.union(*(other.sources | {other.id} for other in read))
             reading.alter(table, column, "fill", sources=sources)
-            reading.note("fill", table, column, reads=tuple(other.name for other in read))
-            filled.setdefault(table, []).extend([column.name] * (column.id in reading.added))
+            reading.note("fill", table, column)
+            added = filled.setdefault(table, [])
+            if column.id in reading.added:
+                added.append(column.name)
     condition = cursor.rest()
     for table, added in filled.items():
         if limited or _is_bounded(reading, table, condition, joined):
@@ -80,7 +86,8 @@ def delete(reading: Reading, cursor: Cursor) -> None:
     table, condition = _target(reading, parts, joined), cursor.rest()
     if limited or _is_bounded(reading, table, condition, [*parts, *joined]) or _is_batched(reading, condition):
         return
-    if len(joined) < 3 and (not condition or condition[0].up == "RETURNING"):
+    alias_at_most = len(joined) < 3
+    if alias_at_most and (not condition or condition[0].up == "RETURNING"):
         empty(reading, table)
     else:
         reading.report("unbatched-change", table, verb="DELETE")
@@ -106,8 +113,10 @@ def _modifiers(cursor: Cursor) -> bool:
 
 def _target(reading: Reading, parts: Nodes, joined: Nodes) -> Table:
     """The table of that name, or the one that has it as an alias in the joins."""
+    if len(parts) > 1:
+        return reading.table(parts)
     names = [node for node in joined if node.up != "AS"]
-    for at in range(1, len(names)) if len(parts) == 1 else ():
+    for at in range(1, len(names)):
         before = names[at - 1]
         is_alias = names[at].is_name and reading.key_of(names[at]) == reading.key_of(parts[0])
         if is_alias and before.is_name and before.up not in ("FROM", "JOIN", "ON", "AND", "OR", "USING", "ONLY"):
@@ -116,7 +125,7 @@ def _target(reading: Reading, parts: Nodes, joined: Nodes) -> Table:
 
 
 def _is_batched(reading: Reading, condition: Nodes) -> bool:
-    return reading.backfill is not None and " { BATCH } " in words(condition)
+    return reading.backfill and " { BATCH } " in words(condition)
 
 
 def _is_bounded(reading: Reading, table: Table, condition: Nodes, joined: Nodes) -> bool:
@@ -131,11 +140,17 @@ def _is_bounded(reading: Reading, table: Table, condition: Nodes, joined: Nodes)
 
 
 def _has_key(reading: Reading, table: Table, condition: Nodes, own: set[str]) -> bool:
-    pinned = set()
+    """Whether each column of some key is held to a few values. `own` is what the statement calls the table."""
+    tests: dict[str, list[Nodes]] = {}
     for part in conjuncts(condition):
         part = part[2:] if len(part) > 3 and part[1].up == "." and reading.key_of(part[0]) in own else part
-        if len(part) > 2 and part[0].is_name and _is_few(part[1], part[2:]):
-            pinned.add(reading.key_of(part[0]))
+        if len(part) > 2 and part[0].is_name:
+            tests.setdefault(reading.key_of(part[0]), []).append(part[1:])
+    pinned = {
+        key
+        for key, found in tests.items()
+        if any(_is_few(test[0], test[1:]) for test in found) or _is_short_range(table.columns.get(key), found)
+    }
     ids = {table.columns[key].id for key in pinned if key in table.columns}
     keys = (constraint for constraint in table.constraints if constraint.unique and constraint.columns)
     return "ctid" in pinned or ("id" in pinned and not table.complete) or any(ids >= set(k.columns) for k in keys)
@@ -149,3 +164,19 @@ def _is_few(operator: Node, values: Nodes) -> bool:
         return operator.up == "=" or any(node.up in ("LIMIT", "TOP") for node in inner)
     named = (node for node in walk(Cursor(values).until({"::"})) if node.is_name and node.up not in ("ANY", "ARRAY"))
     return not any(named) and " OR " not in words(values)
+
+
+def _is_short_range(column: Column | None, tests: list[Nodes]) -> bool:
+    """Whether the tests hold an integer column between two numbers that are close together."""
+    if column and column.type and column.type.family != "integer":
+        return False
+    low, high = -inf, inf
+    for test in tests:
+        said = " ".join(node.up or node.text for node in test).replace("- ", "-")
+        if match := re.fullmatch(rf"BETWEEN {_INTEGER} AND {_INTEGER}", said):
+            low, high = max(low, int(match[1])), min(high, int(match[2]))
+        elif match := re.fullmatch(rf"(>=?) {_INTEGER}", said):
+            low = max(low, int(match[2]) + (match[1] == ">"))
+        elif match := re.fullmatch(rf"(<=?) {_INTEGER}", said):
+            high = min(high, int(match[2]) - (match[1] == "<"))
+    return high - low < _FEW

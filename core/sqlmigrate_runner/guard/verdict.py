@@ -39,7 +39,7 @@ class Change:
     """One thing that a file does to a table or view, or to one `column` of it. `kind` is one of:
 
     create, drop, rename (to `to`; a move to another schema is one), truncate, retype, constrain, and fill (an UPDATE
-    sets the column, from the columns in `reads`). Drops and renames use the names from before the change.
+    sets the column). Drops and renames use the names from before the change.
     A `suspect` is what the text of an unreadable statement seems to drop or rename.
     `new` says that the table or column was made in this deployment. `rule` is that of the finding which reports a drop
     or a rename, at the same line and with the same table.
@@ -50,7 +50,6 @@ class Change:
     column: str | None = None
     line: int = 0
     to: str | None = None
-    reads: tuple[str, ...] = ()
     new: bool = False
     rule: str | None = None
 
@@ -61,13 +60,9 @@ class Change:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`statements` counts those that are not plain rows. `backfill` is the table of a backfill file."""
-
     file: str
     findings: tuple[Finding, ...] = ()
     changes: tuple[Change, ...] = ()
-    statements: int = 0
-    backfill: str | None = None
 
     @property
     def stops(self) -> list[Finding]:

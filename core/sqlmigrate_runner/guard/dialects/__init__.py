@@ -98,6 +98,7 @@ class Rules:
                 raise UsageError(f"{version!r} is not a server version", hint="give its number, such as 16 or 10.11")
             version = tuple(map(int, match[1].split(".")))
         self.version, self.edition = (*(version or self.assumed_version), 0, 0), edition
+        self._types_read: dict[str, Type] = {}
 
     def stored(self, name: Node) -> str:
         """A name as the server stores it."""
@@ -115,8 +116,15 @@ class Rules:
         return opener + name.replace(closer, closer * 2) + closer
 
     def type(self, nodes: Nodes) -> Type:
+        text = spell(nodes)
+        if text not in self._types_read:
+            self._types_read[text] = self._read_type(nodes)
+        return self._types_read[text]
+
+    def _read_type(self, nodes: Nodes) -> Type:
         said = [self.key(self.stored(node)) if node.is_name else node.up for node in nodes]
-        said = said[len(said) - said[::-1].index(".") :] if "." in said else said
+        while "." in said:
+            del said[0]
         name = " ".join(word for word in said if word not in ("(", "[", "array", "unsigned", "signed", "zerofill"))
         given = [node for bracket in nodes if bracket.up == "(" for node in bracket.items if node.up != ","]
         numbers = [

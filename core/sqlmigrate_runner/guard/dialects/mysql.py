@@ -9,7 +9,7 @@ from ...database.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
 from ...database.dialects.mysql.language import SYNTAX
 from ..dropping import empty
 from ..model import Column, Constraint, Table
-from ..parsing import Cursor, Node, Nodes, parse, separated, spell
+from ..parsing import Cursor, Node, Nodes, parse, separated, spell, words
 from ..reading import Reading
 from ..statements import read, read_block
 from ..types import Type
@@ -18,6 +18,7 @@ from . import Rules, kinds
 _BYTES = {"latin1": 1, "latin2": 1, "ascii": 1, "binary": 1, "cp1250": 1, "cp1251": 1, "ucs2": 2, "utf8mb3": 3}
 _USUAL_CHARSET = "utf8mb4"
 _TRAITS = ("LANGUAGE SQL", "NOT", "DETERMINISTIC", "CONTAINS SQL", "NO SQL", "READS SQL DATA", "MODIFIES SQL DATA")
+_LOCKING = ("ALGORITHM=COPY", "LOCK=SHARED", "LOCK=EXCLUSIVE")
 _TOOL = "make the change with a tool that copies {table} in the background, such as gh-ost or pt-online-schema-change"
 
 
@@ -96,8 +97,9 @@ class MySQL(Rules):
         # Partitioning follows the other actions without a comma, and has commas of its own.
         for at, node in enumerate(rest):
             if node.up == "PARTITION":
-                at -= at > 0 and rest[at + 1 :][:1] != [] and rest[at + 1].up != "BY"
-                return [*separated(rest[:at]), list(rest[at:])]
+                # It begins with PARTITION BY, or with a verb such as DROP.
+                start = at if words(rest[at + 1 : at + 2]) == " BY " else max(at - 1, 0)
+                return [*separated(rest[:start]), list(rest[start:])]
         return separated(rest)
 
     def routine_source(self, nodes: Nodes) -> str | None:
@@ -156,14 +158,10 @@ class MySQL(Rules):
         return super().type_harm(old, new) or ("narrow-type" if narrower else None)
 
     def promises_online(self, options: str) -> bool:
-        options = options.replace(" = ", " ")
-        return " LOCK NONE " in options or " ALGORITHM INSTANT " in options or options.startswith(" ALTER ONLINE ")
+        return _clause(options, "LOCK=NONE", "ALGORITHM=INSTANT") is not None or options.startswith(" ALTER ONLINE ")
 
     def demands_lock(self, options: str) -> str | None:
-        asked = (
-            c for c in ("ALGORITHM COPY", "LOCK SHARED", "LOCK EXCLUSIVE") if f" {c} " in options.replace(" = ", " ")
-        )
-        return None if self.promises_online(options) else next((clause.replace(" ", "=") for clause in asked), None)
+        return None if self.promises_online(options) else _clause(options, *_LOCKING)
 
     def index_blocks(self, definition: str, options: str) -> bool:
         special = " FULLTEXT " in definition or " SPATIAL " in definition
@@ -206,6 +204,12 @@ class MySQL(Rules):
     def retyping_redoes(self, constraint: Constraint, old: Column, new: Column) -> str | None:
         resorted = new.collation is not None and new.collation != old.collation
         return "blocking-index" if resorted and constraint.kind != CHECK else None
+
+
+def _clause(options: str, *clauses: str) -> str | None:
+    """The first of them that the statement has, with or without its `=`."""
+    said = options.replace(" = ", " ")
+    return next((clause for clause in clauses if f" {clause.replace('=', ' ')} " in said), None)
 
 
 RULES = MySQL

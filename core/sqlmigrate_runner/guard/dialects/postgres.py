@@ -81,6 +81,7 @@ class Postgres(Rules):
 
     def stored(self, name: Node) -> str:
         stored = name.text.lower() if name.kind == "word" else super().stored(name)
+        # Names are cut to 63 bytes, which 15 characters cannot exceed.
         return stored if len(stored) < 16 else stored.encode()[:63].decode(errors="ignore")
 
     def key(self, name: str) -> str:
@@ -177,7 +178,8 @@ class Postgres(Rules):
             if not reading.is_new(partition):
                 reading.report("truncate-table/partition", table, name=partition.name)
         else:
-            table.children += (partition,) * (table not in reading.schema.family(partition))
+            if table not in reading.schema.family(partition):
+                table.children += (partition,)
             if not any(constraint.kind == CHECK and constraint.valid for constraint in partition.constraints):
                 reading.report("blocking-validation/partition", partition, definition="the partition's bounds")
         return True

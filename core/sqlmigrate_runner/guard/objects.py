@@ -1,0 +1,97 @@
+"""ALTER: tells what kind of object it is for, and reads it for all but tables."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .altering import alter_table, rename_constraint
+from .creating import create
+from .dropping import THINGS, index_home, rename_namespace
+from .model import HISTORY, Thing
+from .parsing import Cursor, Unreadable, words
+from .reading import Reading
+
+_HARMLESS = frozenset(
+    "ROLE USER GROUP DEFAULT SYSTEM TRIGGER POLICY RULE EVENT STATISTICS PUBLICATION SUBSCRIPTION EXTENSION TEXT "
+    "AGGREGATE OPERATOR COLLATION SERVER PROCEDURAL LANGUAGE LARGE LOGIN AUTHORIZATION".split()
+)
+
+
+def alter(reading: Reading, cursor: Cursor) -> None:
+    if cursor.peek().up in _HARMLESS:
+        return
+    cursor.until({"TABLE", "VIEW", "INDEX", "SCHEMA", "DATABASE", *THINGS})
+    if not cursor:
+        cursor.at = 0
+        raise cursor.unknown()
+    kind = _true_kind(reading, cursor.next().up, Cursor(cursor.nodes[cursor.at :]))
+    if kind == "VIEW" and any(node.up == "AS" for node in cursor.nodes):
+        cursor.at = 0
+        create(reading, cursor)
+    elif kind in ("TABLE", "VIEW"):
+        alter_table(reading, cursor, view=kind == "VIEW")
+    elif kind == "INDEX":
+        cursor.take("IF EXISTS")
+        parts = cursor.qualified()
+        if cursor.take("RENAME TO") and (table := index_home(reading, parts)) and reading.schema.holds(table):
+            rename_constraint(reading, table, reading.rules.stored(parts[-1]), reading.rules.stored(cursor.name()))
+    elif kind in THINGS:
+        _alter_thing(reading, THINGS[kind], cursor)
+    elif " RENAME TO " in words(cursor.nodes):
+        if kind != "SCHEMA":
+            raise Unreadable(f"it renames a whole {kind.lower()}")
+        rename_namespace(reading, reading.rules.stored(cursor.name()), reading.rules.stored(cursor.nodes[-1]))
+
+
+def _true_kind(reading: Reading, kind: str, cursor: Cursor) -> str:
+    """PostgreSQL renames any relation through ALTER TABLE or ALTER INDEX."""
+    if kind not in ("TABLE", "INDEX") or not reading.rules.renames_any_relation:
+        return kind
+    cursor.take_all("IF EXISTS", "ONLY")
+    parts = cursor.qualified()
+    if not cursor.take("RENAME TO"):
+        return kind
+    if reading.find(parts):
+        return "TABLE"
+    name = reading.key_of(parts[-1])
+    serial = name.endswith("_seq") and any(name.startswith(f"{table}_") for _, table in reading.schema.tables)
+    if serial or reading.thing("sequence", parts)[1]:
+        return "SEQUENCE"
+    return "INDEX" if index_home(reading, parts) else kind
+
+
+def _alter_thing(reading: Reading, kind: str, cursor: Cursor) -> None:
+    cursor.take("IF EXISTS")
+    parts = cursor.qualified()
+    cursor.bracket()
+    key, known = reading.thing(kind, parts)
+    # A sequence that no file created belongs to a serial column.
+    thing = known or Thing(reading.locate(parts)[1], HISTORY, internal=kind == "sequence")
+    reading.schema.things[key] = thing
+    if move := cursor.take("RENAME TO", "SET SCHEMA"):
+        word, (space, name) = reading.rules.stored(cursor.name()), key[1]
+        new_key, name = reading.place(*((space, word) if move == "RENAME TO" else (reading.namespace(word), name)))
+        reading.put_thing(key, None)
+        reading.put_thing((kind, new_key), replace(thing, name=name))
+        if kind == "type":
+            _retitle_type(reading, key[1][1], new_key[1])
+    elif cursor.take("OWNED BY"):
+        reading.schema.things[key] = replace(thing, internal=True)
+    elif cursor.take("ADD VALUE IF NOT EXISTS", "ADD VALUE"):
+        reading.put_thing(key, replace(thing, values=(*thing.values, cursor.next().value)))
+    elif cursor.take("RENAME VALUE"):
+        old, _, new = cursor.next().value, cursor.next(), cursor.next().value
+        if old not in thing.values:
+            reading.schema.things[key] = replace(thing, values=(*thing.values, old))
+        reading.put_thing(key, replace(thing, values=(*(value for value in thing.values if value != old), new)))
+    elif kind == "domain" and cursor.take("ADD", "SET NOT NULL") and not reading.is_new(thing):
+        reading.report("add-constraint/domain", name=thing.name)
+    elif kind == "type" and not cursor.take("OWNER TO", "ADD ATTRIBUTE") and not reading.is_new(thing):
+        raise cursor.unknown()
+
+
+def _retitle_type(reading: Reading, old: str, new: str) -> None:
+    for table in reading.schema.tables.values():
+        for column in list(table.columns.values()):
+            if column.type and column.type.name == old:
+                reading.alter(table, column, "type name", type=replace(column.type, name=new))
