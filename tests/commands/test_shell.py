@@ -146,6 +146,7 @@ def test_urls_with_drivers_sockets_and_tls_options(db, folder):
         ("postgres://[::1]/db?password=p@ss", (None, None, "::1", None, "db")),
         ("postgres://u:p@ss?word@h/db?sslmode=require", ("u", "p@ss?word", "h", None, "db")),
         ("postgres://u:12/3?4@h/db", ("u", "12/3?4", "h", None, "db")),
+        ("postgres://u:12?a=b@h/db", ("u", "12?a=b", "h", None, "db")),
         ("postgres://%2Frun%2Fpg/db", (None, None, "/run/pg", None, "db")),
         ("sqlite:////srv/a@b/app.db", (None, None, "", None, "/srv/a@b/app.db")),
         (" sqlite:///app.db\n", (None, None, "", None, "app.db")),

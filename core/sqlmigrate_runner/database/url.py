@@ -14,7 +14,7 @@ from .dialects import dialect_class
 from .drivers import driver_class
 
 # Without a login, `host:5432/name?user=a@b` must not be read as the user `host` and its password.
-_NO_LOGIN = r"(?:\[[^]/]+\]|[^:/?@]*)(?::[0-9]+)?(?:/[^?@]*)?\?[\w-]+="
+_NO_LOGIN = r"(?:\[[^]/]+\]|[^:/?@]*)(?::[0-9]+)?/[^?@]*\?[\w-]+="
 # A password may hold any character. It ends at the last @ that is not within the value of an option.
 _URL = re.compile(
     r"(?P<scheme>[\w.-]+)(?:\+(?P<driver>\w+))?://"

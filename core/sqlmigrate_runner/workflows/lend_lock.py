@@ -153,6 +153,8 @@ class _Watch:
 
     def _hang_up(self) -> None:
         driver = self.session.driver
-        descriptor = getattr(driver, "descriptor", None) or driver.connection.fileno
-        with suppress(Exception), socket.socket(fileno=socket.dup(descriptor())) as link:
-            link.shutdown(socket.SHUT_RDWR)
+        # Not every driver shows its socket.
+        with suppress(Exception):
+            descriptor = getattr(driver, "descriptor", None) or driver.connection.fileno
+            with socket.socket(fileno=socket.dup(descriptor())) as link:
+                link.shutdown(socket.SHUT_RDWR)

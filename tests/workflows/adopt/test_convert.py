@@ -322,3 +322,12 @@ def test_a_dump_keeps_the_line_ends_within_its_data(run):
         connection = sqlite3.connect(":memory:")
         Migrator(connection, folder).migrate()
         assert connection.execute("SELECT t FROM a").fetchall() == [("x\r\ny",)]
+
+
+def test_goose_passes_over_go_tests_only(run):
+    files = {"1_ab_test.sql": f"-- +goose Up\n{SQL}", "2_b_test.go": ""}
+    assert run(files) == {"1_ab_test.sql": SQL}
+
+
+def test_a_flyway_script_keeps_its_dotted_version(run):
+    assert list(run(each("V1__a.sql", "V1.1__b.sh"), leave_out=True)) == ["1_a.sql", "1.1_b.sql"]

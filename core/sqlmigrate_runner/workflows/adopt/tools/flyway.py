@@ -16,7 +16,7 @@ from ..origin import BASELINE
 from ..source import Reading, Source, Step, lacking
 
 _NAME = re.compile(r"(?:([VUB])([0-9]+(?:[._][0-9]+)*)|R)(?:__(.*))?\.(?i:sql)")
-_CLASS = re.compile(r"(?:V([0-9]+(?:_[0-9]+)*)_*|R__)(.*)\.(?:java|kt|scala|groovy|sh|bash|ps1|py|cmd|bat)")
+_CLASS = re.compile(r"(?:V([0-9]+(?:[._][0-9]+)*)_*|R__)(.*)\.(?:java|kt|scala|groovy|sh|bash|ps1|py|cmd|bat)")
 _OWN_VERSION = re.compile(r'fromVersion\(\s*"([0-9]+(?:[._][0-9]+)*)"')
 _CALLBACK = re.compile(r"(?:before|after)[A-Z]\w*|createSchema\b")
 _PLACEHOLDER = re.compile(r"\$\{([\w.:-]+)\}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..source import Reading, Source, Step, lacking, only_comments
 
-_NAME = re.compile(r"([0-9]+)_(.*?)(?<!_test)\.(sql|go)", re.IGNORECASE)
+_NAME = re.compile(r"([0-9]+)_(.*?)\.(sql|(?<!_test\.)go)", re.IGNORECASE)
 _ANNOTATION = re.compile(r"^[ \t]*--[ \t]*\+goose\b(.*)\n?", re.IGNORECASE | re.MULTILINE)
 _VARIABLE = re.compile(r"\$\$|\\\$|\$([A-Za-z]\w*)|\$\{([A-Za-z]\w*)(?:(:?-|:?\?|:)([^{}\n]*))?\}")
 _KNOWN = ("up", "down", "statementbegin", "statementend", "no transaction", "envsub on", "envsub off")
