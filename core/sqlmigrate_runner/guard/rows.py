@@ -53,22 +53,7 @@ def update(reading: Reading, cursor: Cursor) -> None:
     assignments = cursor.until({"FROM", "WHERE", *_AFTER_WHERE})
     joined = [*targets, *cursor.until({"WHERE", *_AFTER_WHERE})]
     first = _target(reading, Cursor(targets).qualified(), joined)
-    # For each table that it writes, the columns that this file has added.
-    filled: dict[Table, list[str]] = {}
-    for assignment in map(Cursor, separated(assignments)):
-        left, right = assignment.until({"="}), assignment.rest()
-        qualified = len(left) == 3 and left[1].up == "." and reading.key_of(left[0]) not in first.columns
-        table = _target(reading, left[:1], joined) if qualified else first
-        mentioned = dict.fromkeys(reading.mentions(right))
-        for name in [part[0] for part in separated(left[0].items)] or [left[2 if qualified else 0]]:
-            column = reading.column(table, name)
-            read = [table.columns[key] for key in mentioned if key in table.columns]
-            sources = column.sources.union(*(other.sources | {other.id} for other in read))
-            reading.alter(table, column, "fill", sources=sources)
-            reading.note("fill", table, column)
-            added = filled.setdefault(table, [])
-            if column.id in reading.added:
-                added.append(column.name)
+    filled = _assign(reading, first, assignments, joined)
     condition = cursor.rest()
     for table, added in filled.items():
         if limited or _is_bounded(reading, table, condition, joined):
@@ -95,12 +80,37 @@ def delete(reading: Reading, cursor: Cursor) -> None:
 
 def merge(reading: Reading, cursor: Cursor) -> None:
     _modifiers(cursor)
-    table = reading.table(cursor.qualified())
-    cursor.until({"USING"})
+    parts = cursor.qualified()
+    table, target = reading.table(parts), [*parts, *cursor.until({"USING"})]
     source = cursor.until({"ON"})
+    while cursor:
+        if cursor.take("UPDATE SET"):
+            _assign(reading, table, cursor.until({"WHEN", "RETURNING", "OUTPUT"}), target)
+        else:
+            cursor.next()
     few = " VALUES " in words(source) and " BY SOURCE " not in words(cursor.nodes)
     if not few and not _is_batched(reading, cursor.nodes):
         reading.report("unbatched-change", table, verb="MERGE")
+
+
+def _assign(reading: Reading, first: Table, assignments: Nodes, joined: Nodes) -> dict[Table, list[str]]:
+    """Notes what a SET fills. Returns each table that it writes, with the columns among those that this file added."""
+    filled: dict[Table, list[str]] = {}
+    for assignment in map(Cursor, separated(assignments)):
+        left, right = assignment.until({"="}), assignment.rest()
+        qualified = len(left) == 3 and left[1].up == "." and reading.key_of(left[0]) not in first.columns
+        table = _target(reading, left[:1], joined) if qualified else first
+        mentioned = dict.fromkeys(reading.mentions(right))
+        for name in [part[0] for part in separated(left[0].items)] or [left[2 if qualified else 0]]:
+            column = reading.column(table, name)
+            read = [table.columns[key] for key in mentioned if key in table.columns]
+            sources = column.sources.union(*(other.sources | {other.id} for other in read))
+            reading.alter(table, column, "fill", sources=sources)
+            reading.note("fill", table, column)
+            added = filled.setdefault(table, [])
+            if column.id in reading.added:
+                added.append(column.name)
+    return filled
 
 
 def _modifiers(cursor: Cursor) -> bool:

@@ -87,6 +87,19 @@ def test_without_a_trigger_every_release_must_map_the_column_and_the_user_confir
     do("backfill", "run", "--dual-write-deployed").expect(0)
 
 
+@pytest.mark.on("postgres")
+def test_a_column_that_merge_sets_must_be_kept_in_step_too(db, folder, do):
+    counters(db, 10)
+    register(db, "1", "counters", "id", "n")
+    folder.numbered(
+        "-- sqlmigrate:backfill table=counters\n"
+        "MERGE INTO counters c USING (SELECT * FROM counters WHERE {batch}) s ON s.id = c.id "
+        "WHEN MATCHED THEN UPDATE SET m = CASE WHEN s.n > 0 THEN s.n END"
+    )
+    do("migrate").expect(0)
+    assert "fills counters.m" in do("backfill", "run").expect(3).stderr
+
+
 @pytest.mark.on("mariadb")
 def test_triggers_count_only_if_they_set_the_column_on_both_insert_and_update(db, folder, do):
     counters(db, 10)
