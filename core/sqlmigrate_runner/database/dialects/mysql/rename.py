@@ -111,17 +111,14 @@ class MySQLRename(Rename):
         if stamped := self._stamped():
             undone = ", ".join(f"NEW.{name} = OLD.{name}" for name in stamped)
             kept = f"    -- {COPYING}\n    IF @sqlmigrate_copying THEN\n        SET {undone};\n    END IF;\n"
-        return (
-            sql
-            + self.sync_comment()
-            + (
-                "DELIMITER //\n"
-                f"CREATE TRIGGER {update} BEFORE UPDATE ON {self.T} FOR EACH ROW\n"
-                f"BEGIN\n    IF {self.differ(f'NEW.{new}', f'OLD.{new}')} {choice}{kept}END//\n"
-                f"CREATE TRIGGER {insert} BEFORE INSERT ON {self.T} FOR EACH ROW\n"
-                f"BEGIN\n{declared}    IF {given} {choice}END//\n"
-                "DELIMITER ;\n"
-            )
+        sql += self.sync_comment()
+        return sql + (
+            "DELIMITER //\n"
+            f"CREATE TRIGGER {update} BEFORE UPDATE ON {self.T} FOR EACH ROW\n"
+            f"BEGIN\n    IF {self.differ(f'NEW.{new}', f'OLD.{new}')} {choice}{kept}END//\n"
+            f"CREATE TRIGGER {insert} BEFORE INSERT ON {self.T} FOR EACH ROW\n"
+            f"BEGIN\n{declared}    IF {given} {choice}END//\n"
+            "DELIMITER ;\n"
         )
 
     def backfill(self) -> str:
