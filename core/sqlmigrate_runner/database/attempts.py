@@ -59,11 +59,11 @@ class Attempts(OwnTable):
 
     def insert(self, key: str, attempt: Attempt) -> None:
         sql = f"INSERT INTO {self.table} ({', '.join(_NAMES)}, updated_at, version) VALUES ({'?, ' * len(_NAMES)}?, ?)"
-        self.session.send(sql, [*attempt, now(), key])
+        self.session.send(sql, [*attempt, now(), key], origin=attempt)
 
     def update(self, key: str, attempt: Attempt) -> None:
         sql = f"UPDATE {self.table} SET {' = ?, '.join(_NAMES)} = ?, updated_at = ? WHERE version = ?"
-        self.session.send(sql, [*attempt, now(), key])
+        self.session.send(sql, [*attempt, now(), key], origin=attempt)
 
     def delete(self, key: str) -> None:
         self.session.send(f"DELETE FROM {self.table} WHERE version = ?", [key])

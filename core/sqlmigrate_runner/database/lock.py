@@ -23,6 +23,8 @@ class Lock:
 
     # Whether nobody else can migrate between our transactions.
     spans_run = False
+    # Whether the version table can be read, and the lock looked at, without waiting for a runner that is at work.
+    can_peek = False
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -39,6 +41,10 @@ class Lock:
         """Opens a transaction that holds the lock, or leaves none open."""
         self.session.dialect.begin()
         return True
+
+    def is_free(self) -> bool:
+        """Whether no runner holds it just now. Only asked where `can_peek`."""
+        raise NotImplementedError
 
     def holder(self) -> str:
         return "another session"

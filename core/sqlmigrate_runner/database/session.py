@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from ..errors import ConnectionInUse, DatabaseError, MigrationError, despite, finally_
+from ..errors import ConnectionInUse, MigrationError, despite, finally_
 from ..reporter import Applied, Reporter
 from ..settings import Settings
 from .dialects import Dialect, dialect_class
-from .drivers import BatchFailure, Driver, Row, driver_for
+from .drivers import BatchFailure, Batching, Driver, Row, driver_for
 from .interrupts import Interrupts
 from .lock import Lock
 
@@ -35,6 +35,10 @@ class Session:
         self.interrupts = Interrupts(driver)
         # What has been durably applied through this session. Any error that ends it carries the list.
         self.applied: list[Applied] = []
+        # The dialect turns this on, once it knows that the server is its own.
+        self.batching = Batching.NONE
+        # A statement that goes ahead of the next one, unless the dialect finds it needless by then.
+        self.owed: str | None = None
         self._statements: list[str] = []
         self._origins: list[object] = []
         self._characters = 0
@@ -51,18 +55,31 @@ class Session:
                 hint = "commit or roll back first; the runner never ends a transaction that it did not begin"
                 raise ConnectionInUse("the connection has an open transaction", hint=hint)
             borrowed = ExitStack()
-            stack.enter_context(finally_(lambda: session._call("", borrowed.close)))
+            stack.enter_context(finally_(lambda: session._hand_back(borrowed)))
             session._call("", borrowed.enter_context, driver.borrowed())
             session.dialect = dialect_class(settings.dialect or driver.dialect).recognise(session)
             session.lock = session.dialect.lock()
             yield session
 
+    def _hand_back(self, borrowed: ExitStack) -> None:
+        # The host's own mode takes the place of whatever was owed.
+        self.owed = None
+        self._call("", borrowed.close)
+
     def _tell_applied(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         if error and self.applied:
             vars(error)["applied"] = self.applied
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Within `lock.for_run`, with signals held back so that the lock is always released."""
+        with self.interrupts.deferred(), self.lock.for_run():
+            self._tables = None
+            yield
+
     def query(self, sql: str, params: Sequence[object] = ()) -> list[Row]:
         """`?` marks a parameter. SQL without parameters is sent as it is."""
+        self._send_owed()
         self.flush()
         return self._call(sql, self.driver.query, sql, params)
 
@@ -72,31 +89,50 @@ class Session:
         return rows[0][0] if rows else None
 
     def send(self, sql: str, params: Sequence[object] = (), *, origin: object = None) -> None:
-        """Runs one statement, now or with the next `flush` or `query`. If it fails, the error carries `origin`."""
-        if self.driver.batches:
-            self._statements.append(self.driver.inline(sql, params) if params else sql)
-            self._origins.append(origin)
-            self._characters += len(sql)
-            if self._characters > _BATCH_CHARACTERS:
-                self.flush()
-        elif params:
-            self._call(sql, self.driver.query, sql, params, origin=origin)
-        else:
-            self._call(sql, self.driver.run, [sql], origin=origin)
+        """Runs one statement, now or with the next `flush` or `query`.
+
+        If it fails, the error carries `origin`. An origin that can be called makes the error to raise instead.
+        """
+        driver, batching = self.driver, self.batching
+        self._send_owed()
+        if batching is Batching.NONE:
+            arguments = (driver.query, sql, params) if params else (driver.run, [sql])
+            self._call(sql, *arguments, origins=[origin])
+            return
+        text = driver.inline(sql, params) if params else sql
+        if self._characters + len(text) > _BATCH_CHARACTERS:
+            self.flush()
+        self._statements.append(text)
+        self._origins.append(origin)
+        self._characters += len(text)
+        if batching is Batching.OWN and not params:
+            self.flush()
+
+    def _send_owed(self) -> None:
+        if sql := self.owed:
+            self.owed = None
+            self.send(sql)
 
     def copy(self, sql: str, rows: Iterable[str], *, origin: object) -> None:
         self.flush()
-        self._call(sql, self.driver.copy, sql, rows, origin=origin)
+        self._call(sql, self.driver.copy, sql, rows, origins=[origin])
 
     def flush(self) -> None:
         if self._statements:
             statements, origins = self._take()
-            try:
-                self._call("", self.driver.run, statements)
-            except BatchFailure as failure:
-                failure.error.origin = origins[failure.index]
-                failure.error.connection_lost = self.driver.is_lost(failure.error)
-                raise failure.error from failure.__cause__
+            self._call("", self.driver.run, statements, origins=origins)
+
+    def separate(self) -> None:
+        """Keeps the statements so far from sharing a transaction with the next, merely by being sent with it."""
+        if self.batching is Batching.ALL:
+            self.flush()
+
+    @contextmanager
+    def while_waiting(self, work: Callable[[], None]) -> Iterator[None]:
+        """Has `work` done while the server is busy, where the driver allows. It must not use the session."""
+        self.driver.meanwhile = work
+        with finally_(lambda: setattr(self.driver, "meanwhile", None)):
+            yield
 
     def discard(self) -> None:
         """Drops what has not been sent."""
@@ -107,17 +143,21 @@ class Session:
         self._statements, self._origins, self._characters = [], [], 0
         return taken
 
-    def _call(self, sql: str, function: Callable[..., T], *arguments: object, origin: object = None) -> T:
+    def _call(self, sql: str, function: Callable[..., T], *arguments: object, origins: Sequence[object] = ()) -> T:
         try:
             return function(*arguments)
         except Exception as error:
             # A statement that we cancelled is reported as the interrupt, not as its own failure.
             self.interrupts.check()
-            if isinstance(error, MigrationError | BatchFailure):
+            if isinstance(error, MigrationError):
                 raise
-            described: DatabaseError = self.driver.describe(error, sql)
-            described.origin, described.connection_lost = origin, self.driver.is_lost(error)
-            raise described from error
+            if isinstance(error, BatchFailure):
+                cause, described, origin = error.cause, error.error, origins[error.index]
+            else:
+                cause, described = error, self.driver.describe(error, sql)
+                origin = origins[0] if len(origins) == 1 else None
+            described.origin, described.connection_lost = origin, self.driver.is_lost(cause)
+            raise (origin() if callable(origin) and not described.connection_lost else described) from cause
 
     def commit(self, *, lazily: bool = False) -> None:
         """`lazily` lets the server answer before the commit is on disk, where the dialect can catch up later."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from ..database.dialects.generic.traffic import Traffic
 from ..errors import DatabaseError
@@ -16,6 +17,15 @@ class Backoff:
         self.traffic, self.session, self.file = traffic, traffic.session, file
         self.since: float | None = None
         self.seconds, self.told = _FIRST_PAUSE, ""
+
+    def retry(self, action: Callable[[], object]) -> None:
+        """For an action that holds no lock once it has failed."""
+        while True:
+            try:
+                action()
+                return
+            except DatabaseError as error:
+                self.pause(error)
 
     def pause(self, error: DatabaseError) -> bool:
         """Call it with the failed statement undone. Raises `error` unless trying again may help.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from ..errors import DatabaseError, MigrationError, Place, StatementError
+from ..errors import DatabaseError, Place, StatementError
 from ..scripts.program import Program, Step
 
 # What editors and web pages put in the place of spaces and quotes.
@@ -13,18 +13,12 @@ _LOOKALIKE = "[\u00a0\u2000-\u200f\u2018\u2019\u201c\u201d\u202f\u2060\u3000\ufe
 _ACTIVE_TRANSACTION = "25001"
 
 
-def explain(error: DatabaseError, program: Program) -> MigrationError:
-    origin = error.origin
-    explained: MigrationError
-    if callable(origin) and not error.connection_lost:
-        explained = origin()
-        explained.place = Place(program.script.name)
-    else:
-        step = origin if isinstance(origin, Step) else None
-        place = error.place or (_place(error, step) if step else Place(program.script.name))
-        details = [*(_lookalikes(step, program) if step else ()), *error.details]
-        explained = StatementError(error.message, place=place, details=details, hint=_hint(error))
-        explained.code, explained.connection_lost = error.code, error.connection_lost
+def explain(error: DatabaseError, program: Program) -> StatementError:
+    step = error.origin if isinstance(error.origin, Step) else None
+    place = error.place or (_place(error, step) if step else Place(program.script.name))
+    details = [*(_lookalikes(step, program) if step else ()), *error.details]
+    explained = StatementError(error.message, place=place, details=details, hint=_hint(error))
+    explained.code, explained.connection_lost = error.code, error.connection_lost
     explained.suppressed = error.suppressed
     for note in getattr(error, "__notes__", ()):
         explained.add_note(note)

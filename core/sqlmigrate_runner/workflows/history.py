@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..database.ledger import Ledger
 from ..database.session import Session
+from ..errors import DatabaseError, HistoryError
 from ..scripts.folder import Folder, Script
 from ..scripts.plan import Plan
 from ..scripts.version import Version
@@ -22,10 +23,9 @@ class Request(NamedTuple):
 
 
 class History:
-    def __init__(self, session: Session, folder: Folder) -> None:
-        self.session, self.folder = session, folder
+    def __init__(self, session: Session, folder: Folder, request: Request | None = None) -> None:
+        self.session, self.folder, self.request = session, folder, request or Request()
         self.versions, self.repeatables = Ledger(session), Ledger(session, "_repeatables")
-        self.request = Request()
 
     def ledger_of(self, script: Script) -> Ledger:
         return self.repeatables if script.version is None else self.versions
@@ -38,14 +38,26 @@ class History:
     def plan(self) -> Plan:
         return Plan.make(self.folder, self.versions.records)
 
-    def due(self, request: Request) -> list[Script]:
+    def due(self) -> list[Script]:
         """The files to apply, in order. Raises HistoryError if any checksum or version is amiss."""
-        plan, self.request = self.plan(), request
+        plan, request = self.plan(), self.request
         plan.check(out_of_order=self.session.settings.out_of_order)
         scripts = plan.up_to(request.to)
         if len(scripts) == len(plan.pending):
             scripts += plan.due(self.folder, self.repeatables.records, revert=request.revert)
         return scripts
+
+    def is_settled(self) -> bool:
+        """Whether all is applied and in order, and no runner is at work. Nobody has to queue for the lock to see it."""
+        lock = self.session.lock
+        try:
+            # The lock comes last: once it is free, whoever wrote the rows has made them durable.
+            return lock.can_peek and self.refresh() and self.session.has_table() and not self.due() and lock.is_free()
+        except (DatabaseError, HistoryError) as error:
+            if getattr(error, "connection_lost", False):
+                raise
+            # Whoever holds the lock may be mending it.
+            return False
 
     @property
     def adopted(self) -> bool:

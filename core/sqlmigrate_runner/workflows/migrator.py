@@ -50,20 +50,21 @@ class Migrator:
         """
         folder = self.folder()
         request = _request(folder, to, resume, from_top, outcome, revert)
-        with self.locked() as session:  # 1. Take the lock. 5. Release it and hand the connection back.
-            history = History(session, folder)
-            with session.lock.briefly():
-                history.versions.create()  # 2. Create the version table.
-                history.refresh()
-            scripts = history.due(request)  # 3. Check every checksum.
-            if scripts:
-                from .run import Run
+        with self.session() as session:
+            history = History(session, folder, request)
+            if not history.is_settled():
+                with session.locked():  # 1. Take the lock. 5. Release it, and hand the connection back.
+                    history = History(session, folder, request)
+                    with session.lock.briefly():
+                        history.versions.create()  # 2. Create the version table.
+                        history.refresh()
+                    if scripts := history.due():  # 3. Check every checksum.
+                        from .run import Run
 
-                return Run(history, request).apply(scripts)  # 4. Apply each file in its own transaction.
-        if history.adopted:
-            from .gates import open_gates, tell_warnings
+                        return Run(history).apply(scripts)  # 4. Apply each file in its own transaction.
+            if history.adopted:
+                from .gates import open_gates, tell_warnings
 
-            with self.history(folder) as history:
                 tell_warnings(open_gates(history, dry_run=True))
         return []
 
@@ -74,7 +75,8 @@ class Migrator:
         from .preview import preview
 
         with self.history() as history:
-            yield from preview(history, _request(history.folder, to, resume, from_top, outcome, True))
+            history.request = _request(history.folder, to, resume, from_top, outcome, revert=True)
+            yield from preview(history)
 
     def status(self) -> Status:
         """Takes no lock and writes nothing."""
@@ -110,7 +112,7 @@ class Migrator:
     @contextmanager
     def locked(self) -> Iterator[Session]:
         """The connection, borrowed and within `lock.for_run`."""
-        with self.session() as session, session.interrupts.deferred(), session.lock.for_run():
+        with self.session() as session, session.locked():
             yield session
 
     @contextmanager

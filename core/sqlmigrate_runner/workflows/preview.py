@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ..database.attempts import Attempts
 from ..errors import mask_passwords
 from .gates import open_gates, tell_warnings
-from .history import History, Request
+from .history import History
 from .reading import reader_for
 from .recovery import find_start, step_at
 
@@ -15,8 +15,8 @@ from .recovery import find_start, step_at
 _OVERLAP = 1000
 
 
-def preview(history: History, request: Request) -> Iterator[tuple[str, str]]:
-    scripts = history.due(request)
+def preview(history: History) -> Iterator[tuple[str, str]]:
+    scripts = history.due()
     reader, gates = reader_for(history.session), open_gates(history, dry_run=True)
     attempts = Attempts(history.session).read()
     tell_warnings(gates)
@@ -27,7 +27,7 @@ def preview(history: History, request: Request) -> Iterator[tuple[str, str]]:
         for gate in gates:
             gate.before_file(program)
         note = ""
-        if skip := find_start(program, attempts.get(script.key), request).skip:
+        if skip := find_start(program, attempts.get(script.key), history.request).skip:
             first = step_at(program, skip)
             note = f"-- Resumes at {first.place() if first else 'its end'}\n"
         # Even without a note, so that an empty file is named too.

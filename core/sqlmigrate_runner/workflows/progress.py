@@ -81,7 +81,7 @@ class Progress:
             if self.reached.done and Does.SESSION in self.program.does:
                 self.session.lock.verify()
             (attempts.update if self.marked else attempts.insert)(self.key, attempt)
-        self.session.flush()
+        self.session.separate()
         self.marked = attempt
 
     def read_back(self) -> bool:

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
 from ..database.session import Session
-from ..scripts.program import Reader
+from ..errors import FileError
+from ..scripts.folder import Script
+from ..scripts.program import Program, Reader
+
+_AHEAD_FILES, _AHEAD_BYTES = 100, 20_000
 
 
 def reader_for(session: Session) -> Reader:
@@ -22,3 +28,30 @@ def reader_for(session: Session) -> Reader:
     schema = dialect.schema and dialect.schema.lower()
     reader = Reader(language, syntax, dialect.database, lambda name: session.owns(None, name), (), on_progress, schema)
     return reader.with_session_sql(session.settings.session_sql)
+
+
+class Queue:
+    """The files that are due. Small ones are read ahead: while the server works, or else many at a time."""
+
+    def __init__(self, reader: Reader, scripts: list[Script]) -> None:
+        self.reader = reader
+        self.replace(scripts)
+
+    def replace(self, scripts: list[Script]) -> None:
+        self._unread, self._ready = deque(scripts), deque[Program]()
+
+    def take(self) -> Program | None:
+        if not self._ready:
+            self.read_ahead(_AHEAD_FILES)
+        if self._ready:
+            return self._ready.popleft()
+        return self.reader.read(self._unread.popleft()) if self._unread else None
+
+    def read_ahead(self, count: int = 1) -> None:
+        # A file that must not run is refused in its turn.
+        with suppress(FileError):
+            for _ in range(min(count, len(self._unread), _AHEAD_FILES - len(self._ready))):
+                if self._unread[0].stamp[0] > _AHEAD_BYTES:
+                    return
+                self._ready.append(self.reader.read(self._unread[0]))
+                self._unread.popleft()

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice, takewhile
+from contextlib import ExitStack, contextmanager
 
 from ..database.attempts import Attempts
 from ..database.dialects.generic.state import State
 from ..database.dialects.generic.traffic import Traffic
-from ..errors import DatabaseError, FileError, despite, finally_, mask_passwords
+from ..errors import DatabaseError, LockError, Place, despite, finally_, mask_passwords
 from ..reporter import Applied
 from ..scripts.effects import Does
 from ..scripts.folder import Script
@@ -21,10 +19,8 @@ from .backoff import Backoff
 from .durability import Durability
 from .explain import explain
 from .gates import open_gates, tell_warnings
-from .history import History, Request
-from .reading import reader_for
-
-_AHEAD_FILES, _AHEAD_BYTES = 100, 20_000
+from .history import History
+from .reading import Queue, reader_for
 
 
 class Overtaken(Exception):
@@ -32,8 +28,8 @@ class Overtaken(Exception):
 
 
 class Run:
-    def __init__(self, history: History, request: Request) -> None:
-        self.history, self.request = history, request
+    def __init__(self, history: History) -> None:
+        self.history = history
         self.session = session = history.session
         self.reader = reader_for(session)
         self.state: State = session.dialect.part("state").STATE(session)
@@ -41,7 +37,6 @@ class Run:
         self.gates = open_gates(history, dry_run=False)
         self.attempts = Attempts(session)
         self.durability = Durability(session)
-        self._read_ahead: dict[Script, Program] = {}
         self.file, self.started = "", time.monotonic()
 
     def apply(self, scripts: list[Script]) -> list[Applied]:
@@ -49,26 +44,20 @@ class Run:
             with ExitStack() as stack:
                 self._open(stack, scripts)
                 stack.enter_context(self.durability.confirming())
-                queue = deque(scripts)
-                while queue:
+                queue = Queue(self.reader, scripts)
+                stack.enter_context(self.session.while_waiting(queue.read_ahead))
+                while program := queue.take():
                     try:
-                        self._apply(self._next(queue))
+                        self._apply(program)
                     except Overtaken:
-                        queue = deque(self.history.due(self.request))
+                        queue.replace(self.history.due())
         except BaseException as error:
             vars(error)["unconfirmed"] = self.durability.unconfirmed()
             raise
         return self.durability.applied
 
     def _open(self, stack: ExitStack, scripts: list[Script]) -> None:
-        backoff = Backoff(self.traffic, scripts[0].name)
-        while True:
-            try:
-                with self.session.lock.briefly():
-                    self._prepare(scripts)
-                break
-            except DatabaseError as error:
-                backoff.pause(error)
+        Backoff(self.traffic, scripts[0].name).retry(lambda: self._prepare(scripts))
         for gate in self.gates if scripts else ():
             stack.enter_context(finally_(gate.after_run))
         stack.enter_context(self.state.for_run())
@@ -76,31 +65,21 @@ class Run:
         stack.enter_context(self.session.driver.hearing_warnings(self._warn))
 
     def _prepare(self, scripts: list[Script]) -> None:
-        if not self.session.lock.spans_run:
-            # On SQLite, even the runner's own tables cannot be written while somebody reads.
-            self.traffic.start_file(in_transaction=True)
-            if self.history.refresh():
-                scripts[:] = self.history.due(self.request)
-        if scripts and scripts[-1].version is None:
-            self.history.repeatables.create()
-        self.earlier = self.attempts.read()
-        tell_warnings(self.gates)
-        for gate in self.gates if scripts else ():
-            gate.before_run(scripts)
+        with self.session.lock.briefly():
+            if not self.session.lock.spans_run:
+                # On SQLite, even the runner's own tables cannot be written while somebody reads.
+                self.traffic.start_file(in_transaction=True)
+                if self.history.refresh():
+                    scripts[:] = self.history.due()
+            if scripts and scripts[-1].version is None:
+                self.history.repeatables.create()
+            self.earlier = self.attempts.read()
+            tell_warnings(self.gates)
+            for gate in self.gates if scripts else ():
+                gate.before_run(scripts)
 
     def _warn(self, warning: str) -> None:
         self.session.reporter.notice(mask_passwords(f"{self.file}: {warning}"))
-
-    def _next(self, queue: deque[Script]) -> Program:
-        """Small files are read many at a time, which is far quicker than between two waits for the server."""
-        if queue[0] not in self._read_ahead:
-            self._read_ahead = {}
-            # A file that must not run is refused in its turn.
-            with suppress(FileError):
-                for script in takewhile(lambda each: each.stamp[0] < _AHEAD_BYTES, islice(queue, _AHEAD_FILES)):
-                    self._read_ahead[script] = self.reader.read(script)
-        script = queue.popleft()
-        return self._read_ahead.pop(script, None) or self.reader.read(script)
 
     def _apply(self, program: Program) -> None:
         session, script = self.session, program.script
@@ -114,6 +93,9 @@ class Run:
                 self._run(program)
         except DatabaseError as error:
             raise explain(error, program) from error.__cause__
+        except LockError as error:
+            error.place = error.place or Place(script.name)
+            raise
         for gate in self.gates:
             gate.after_file(program)
 

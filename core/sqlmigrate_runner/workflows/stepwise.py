@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -61,19 +60,19 @@ class Stepwise:
     def _start(self, earlier: Attempt | None) -> None:
         run, program = self.run, self.program
         saved = json.loads(earlier.saved_state or "{}") if earlier else {}
-        start = find_start(program, earlier, run.request)
+        start = find_start(program, earlier, run.history.request)
         run.enter(program, in_transaction=False)
         run.state.begin_saving()
         for note in self._abandoned_builds():
             run.traffic.recover(note, None)
         for step in start.replay:
-            self._retry(partial(self._execute, step))
+            self.backoff.retry(partial(self._execute, step))
         if start.skip and "session" in saved:
             run.state.load(saved["session"])
         for step in start.prepare:
             self._execute(step)
         if earlier and "build" in saved and run.traffic.recover(saved["build"], step_at(program, earlier.done)):
-            start = find_start(program, earlier, run.request, took_effect=True)
+            start = find_start(program, earlier, run.history.request, took_effect=True)
         self.progress = Progress(run, program, earlier, start)
         self.progress.safe = self.progress.now()
 
@@ -134,13 +133,17 @@ class Stepwise:
         self.session.interrupts.check()
         if tables := [] if self.locks_tables else traffic.needed_free(step, self.program):
             self._checkpoint(progress.now())
-            self._retry(partial(traffic.wait_until_free, step, tables))
+            self.backoff.retry(partial(traffic.wait_until_free, step, tables))
             step = step._replace(does=step.does | Does.PATIENT)
         doubt = progress.now(traffic.before_build(step))._replace(doubtful=1, changed_data=after.changed_data)
         (self._checkpoint if alone else progress.mark)(doubt)
         self.in_flight = step
         opaque = Does.OPAQUE in step.does and self._in_transaction
-        stays_open = self._execute_opaque(step) if opaque else self._retry(partial(self._execute, step), step)
+        try:
+            stays_open = self._execute_opaque(step) if opaque else self._execute_plain(step)
+        except DatabaseError as error:
+            self.in_flight = None if _is_from_mark(error) else self.in_flight
+            raise
         self.in_flight = None
         progress.ran(step, after)
         if stays_open:
@@ -188,14 +191,14 @@ class Stepwise:
             return False
         return True
 
-    def _retry(self, action: Callable[[], None], step: Step | None = None) -> bool:
-        """For what holds no lock once it has failed."""
+    def _execute_plain(self, step: Step) -> bool:
+        """Runs a statement that commits for certain, and holds no lock once it has failed."""
         while True:
             try:
-                action()
+                self._execute(step)
                 return False
             except DatabaseError as error:
-                if step and not _can_repeat(step):
+                if _is_from_mark(error) or not _can_repeat(step):
                     raise
                 self.pausing = True
                 self.backoff.pause(error)
@@ -207,8 +210,7 @@ class Stepwise:
         traffic.set_patient(patient or Does.PATIENT in step.does or not _can_repeat(step))
         if step is self.in_flight:
             traffic.before_commit(step, self.program)
-        # Sent alone, since the server makes a transaction of a batch.
-        self.session.flush()
+        self.session.separate()
         self.run.execute(self.program, step)
         self.session.flush()
         if Does.AUTOCOMMITS | Does.REPLAY in step.does:
@@ -218,6 +220,7 @@ class Stepwise:
         self.progress.mark(attempt)
         if self._in_transaction:
             self.session.commit()
+        self.session.flush()
         self._committed(self.progress.reached)
         if self.program.transactional:
             self.session.dialect.begin()
@@ -241,6 +244,11 @@ class Stepwise:
 
 def _can_repeat(step: Step) -> bool:
     return Does.PIECEMEAL not in step.does and step.statement.data is None
+
+
+def _is_from_mark(error: DatabaseError) -> bool:
+    """The attempt's row may travel with the statement, which never ran if writing the row failed."""
+    return isinstance(error.origin, Attempt)
 
 
 def _is_quick(step: Step) -> bool:

@@ -9,19 +9,32 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import Enum
 from importlib import import_module
 from typing import Any
 
 from ...errors import DatabaseError, Unsupported, UsageError
 
 Row = tuple[Any, ...]
+# Between the statements of a batch: on a line of its own, where a trailing comment cannot swallow it.
+SEPARATOR = "\n;\n"
+
+
+class Batching(Enum):
+    """Which statements may wait, to be sent in one round trip with later ones."""
+
+    NONE = "none"
+    # The runner's own, known by their parameters. A file's may give several results, and so has to come last.
+    OWN = "own"
+    # Any. The server parses the batch as a whole, and makes one transaction of it.
+    ALL = "all"
 
 
 class Driver:
     # The dialect that this driver usually speaks to.
     dialect = "generic"
-    # Whether `run` sends all of its statements in one round trip.
-    batches = False
+    # What `run` can take together, from that dialect's own server.
+    batching = Batching.NONE
     # Seconds for which an interrupted statement may go on before `cancel`.
     grace = 0.05
     # False where it knows nothing of the server, and so cannot keep the promises of a dialect with a session lock.
@@ -29,6 +42,8 @@ class Driver:
 
     def __init__(self, connection: Any) -> None:
         self.connection = connection
+        # Work that a driver may get on with while it waits for the server in `run`.
+        self.meanwhile: Callable[[], None] | None = None
         self.module: Any = sys.modules.get(type(connection).__module__.partition(".")[0])
 
     @classmethod
@@ -70,17 +85,17 @@ class Driver:
         style = self.paramstyle
         if not params or style == "qmark":
             return (sql, tuple(params)) if params else (sql,)
-        numbers = iter(range(1, len(params) + 1))
         form = {"numeric": ":{}", "named": ":p{}"}.get(style, "%s")
         sql = sql.replace("%", "%%") if form == "%s" else sql
-        if form == "%s" and sql.count("?") == len(params):
-            return sql.replace("?", form), tuple(params)
-        quoted_or_mark = r"""'[^']*'|"[^"]*"|`[^`]*`|\?"""
-        sql = re.sub(quoted_or_mark, lambda match: form.format(next(numbers)) if match[0] == "?" else match[0], sql)
+        sql = _fill(sql, [form.format(number) for number in range(1, len(params) + 1)])
         return sql, {f"p{n}": value for n, value in enumerate(params, 1)} if style == "named" else tuple(params)
 
     def inline(self, sql: str, params: Sequence[object]) -> str:
-        """The SQL with its parameters as literals. Needed only by drivers that batch."""
+        """The SQL with its parameters as literals."""
+        return _fill(sql, [self.literal(value) for value in params])
+
+    def literal(self, value: object) -> str:
+        """Needed only by drivers that batch."""
         raise NotImplementedError
 
     def run(self, statements: Sequence[str]) -> None:
@@ -108,8 +123,16 @@ class Driver:
 class BatchFailure(Exception):
     """The statement at `index` of a batch failed."""
 
-    def __init__(self, index: int, error: DatabaseError) -> None:
-        self.index, self.error = index, error
+    def __init__(self, index: int, error: DatabaseError, cause: Exception) -> None:
+        self.index, self.error, self.cause = index, error, cause
+
+
+def _fill(sql: str, texts: list[str]) -> str:
+    """Puts the texts in the place of each `?` that is outside quotes."""
+    if sql.count("?") == len(texts):
+        return sql.replace("%", "%%").replace("?", "%s") % tuple(texts)
+    rest = iter(texts)
+    return re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`|\?""", lambda match: next(rest) if match[0] == "?" else match[0], sql)
 
 
 def line_offset(sql: str, line: int) -> int:

@@ -48,7 +48,7 @@ class LibpqDriver(Driver):
         self.query("SELECT set_config('client_encoding', ?, false)", [encoding])
 
     def is_lost(self, error: Exception) -> bool:
-        return bool(self.connection.closed) or str(getattr(error, "code", "")).startswith(("57P", "08"))
+        return bool(self.connection.closed) or str(getattr(error, "sqlstate", "")).startswith(("57P", "08"))
 
     def describe(self, error: Exception, sql: str) -> DatabaseError:
         report = getattr(error, "diag", None)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import DatabaseError, UsageError, finally_
 from ...settings import switch
-from . import Driver
+from . import SEPARATOR, BatchFailure, Driver
 
 _IN_TRANSACTION = 1568
 _CONNECTION_LOST = (0, 1053, 1152, 1153, 1927, 2006, 2013, 2055, 4031)
@@ -81,11 +81,18 @@ class MySQLDriver(Driver):
             yield
 
     def run(self, statements: Sequence[str]) -> None:
-        with self.cursor() as cursor:
-            cursor.execute(statements[0].encode())
-            # An error inside CALL shows only once its result is asked for.
-            while cursor.nextset():
-                pass
+        done = 0
+        try:
+            with self.cursor() as cursor:
+                cursor.execute(SEPARATOR.join(statements).encode())
+                done = 1
+                # A later statement's error, or one inside CALL, shows only once its result is asked for.
+                while cursor.nextset():
+                    done += 1
+        except self.connection.Error as error:
+            # Without the connection, there is no telling how far the server got.
+            failed = len(statements) - 1 if self.is_lost(error) else min(done, len(statements) - 1)
+            raise BatchFailure(failed, self.describe(error, statements[failed]), error) from None
 
     def descriptor(self) -> int:
         return int(self.connection.fileno())

@@ -5,11 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import MySQLdb.cursors
+from MySQLdb.constants import CLIENT
 
+from . import Batching
 from .mysqlapi import MySQLDriver
 
 
 class MySQLdbDriver(MySQLDriver):
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        if connection.client_flag & CLIENT.MULTI_STATEMENTS:
+            self.batching = Batching.OWN
+
     @classmethod
     def connect(cls, url: Any) -> Any:
         arguments, files, mode = cls.arguments(url)
@@ -18,6 +25,9 @@ class MySQLdbDriver(MySQLDriver):
 
     def cursor(self) -> Any:
         return self.connection.cursor(MySQLdb.cursors.Cursor)
+
+    def literal(self, value: object) -> str:
+        return str(self.connection.literal(value).decode())
 
 
 DRIVER = MySQLdbDriver

@@ -13,15 +13,12 @@ from psycopg import generators, pq
 from psycopg.rows import tuple_row
 
 from ...errors import finally_
-from . import BatchFailure
+from . import SEPARATOR, BatchFailure, Batching
 from .libpq import LibpqDriver
-
-# On a line of its own, where a trailing comment cannot swallow it.
-_SEPARATOR = "\n;\n"
 
 
 class Psycopg(LibpqDriver):
-    batches = True
+    batching = Batching.ALL
 
     @classmethod
     def connect(cls, url: Any) -> Any:
@@ -31,25 +28,34 @@ class Psycopg(LibpqDriver):
         # Binds on the client and never prepares, which is what poolers and changing schemas need.
         return psycopg.ClientCursor(self.connection, row_factory=tuple_row)
 
-    def inline(self, sql: str, params: Sequence[object]) -> str:
-        return str(self.cursor().mogrify(*self.styled(sql, params)))
+    def literal(self, value: object) -> str:
+        # The adapters take ten times as long over the plain values of a version row.
+        if type(value) is int and value >= 0:
+            return str(value)
+        if type(value) is str and "\0" not in value:
+            return pq.Escaping(self.connection.pgconn).escape_literal(value.encode()).decode()
+        return "NULL" if value is None else str(self.cursor().mogrify("%s", [value]))
 
     def run(self, statements: Sequence[str]) -> None:
         # A cursor would hide how many statements succeeded, and most errors carry no position.
-        text, link = _SEPARATOR.join(statements), self.connection.pgconn
+        link = self.connection.pgconn
         with self.connection.lock:
-            link.send_query(text.encode())
-            results = self.connection.wait(generators.execute(link))
+            link.send_query(SEPARATOR.join(statements).encode())
+            try:
+                if self.meanwhile:
+                    self.meanwhile()
+            finally:
+                results = self.connection.wait(generators.execute(link))
         for index, result in enumerate(results):
             if result.status == pq.ExecStatus.FATAL_ERROR:
                 cause = psycopg.errors.error_from_result(result)
-                starts = [0, *accumulate(len(statement) + len(_SEPARATOR) for statement in statements[:-1])]
+                starts = [0, *accumulate(len(statement) + len(SEPARATOR) for statement in statements[:-1])]
                 position = int(cause.diag.statement_position or 0)
                 failed = bisect_right(starts, position - 1) - 1 if position else min(index, len(statements) - 1)
                 error = self.describe(cause, statements[failed])
                 if position:
                     error.offset = position - 1 - starts[failed]
-                raise BatchFailure(failed, error) from cause
+                raise BatchFailure(failed, error, cause)
 
     def copy(self, statement: str, rows: Iterable[str]) -> None:
         with self.cursor() as cursor, cursor.copy(statement.encode()) as copy:

@@ -10,7 +10,7 @@ from ...database.attempts import Attempts
 from ...database.backfills import CLOSED, DONE, QUEUED, WALKED, Progress
 from ...errors import Held, UsageError
 from ...scripts.version import Version
-from ..history import History, Request
+from ..history import History
 from ..run import Run
 from .backlog import Backlog
 from .dual_write import objection
@@ -60,7 +60,7 @@ def run_backfills(
                 confirmed = dual_write_deployed or not (restart or progress.state == QUEUED)
                 if (restart or progress.state != WALKED) and (held := objection(job, releases, confirmed=confirmed)):
                     raise held
-            walk = Walk(Run(history, Request()), job, pace or Pace())
+            walk = Walk(Run(history), job, pace or Pace())
             yield _status(history, walk.complete(restart=restart))
 
 

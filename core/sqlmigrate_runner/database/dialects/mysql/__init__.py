@@ -42,6 +42,8 @@ class MySQL(Dialect):
             raise Lookalike
         # In a Galera cluster, a named lock holds on one node only.
         self.clustered = wsrep == ["ON"] or bool(re.search(r"(?i)XtraDB Cluster|Galera|wsrep", maker) and not wsrep)
+        if not self.clustered:
+            session.batching = session.driver.batching
         self.backslash_escapes = "NO_BACKSLASH_ESCAPES" not in mode
         if not self.database:
             raise UsageError("the connection has no database selected", hint="name one in the URL or the settings")
@@ -61,17 +63,24 @@ class MySQL(Dialect):
 
     def begin(self) -> None:
         # After BEGIN, the statements that follow any DDL would commit one by one.
-        self.session.send("SET autocommit = 0")
+        if self.session.owed:
+            self.session.owed = None
+        else:
+            self._set_autocommit(0)
 
     def commit(self, *, lazily: bool = False) -> None:
-        self._end("COMMIT")
+        self.session.send("COMMIT AND NO CHAIN NO RELEASE")
+        # Most often, the next thing is another transaction.
+        self.session.owed = "SET autocommit = 1"
 
     def rollback(self) -> None:
-        self._end("ROLLBACK")
+        self.session.send("ROLLBACK AND NO CHAIN NO RELEASE")
+        self._set_autocommit(1)
 
-    def _end(self, verb: str) -> None:
-        self.session.send(f"{verb} AND NO CHAIN NO RELEASE")
-        self.session.send("SET autocommit = 1")
+    def _set_autocommit(self, value: int) -> None:
+        # Sent alone, for the sake of proxies that keep track of it.
+        self.session.flush()
+        self.session.send(f"SET autocommit = {value}")
 
     def existing(self, names: Sequence[str]) -> set[str]:
         marks = ", ".join("?" * len(names))
@@ -91,6 +100,8 @@ class MySQL(Dialect):
 
 
 class _NamedLock(SessionLock):
+    can_peek = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         name = session.settings.lock_name or f"{session.dialect.schema}.{session.dialect.table}.migration"
@@ -110,8 +121,12 @@ class _NamedLock(SessionLock):
         return bool(self.session.value("SELECT RELEASE_LOCK(?) LIMIT 1", [self.name]) == 1)
 
     def verify(self) -> None:
-        if self.session.value("SELECT IS_USED_LOCK(?) = CONNECTION_ID() LIMIT 1", [self.name]) != 1:
-            raise lost()
+        # Adding one to the largest number fails in every sql_mode, and stops a batch before its COMMIT.
+        sql = "SELECT ~0 + (NOT (IS_USED_LOCK(?) <=> CONNECTION_ID())) LIMIT 1"
+        self.session.send(sql, [self.name], origin=lost)
+
+    def is_free(self) -> bool:
+        return bool(self.session.value("SELECT IS_FREE_LOCK(?)", [self.name]) == 1)
 
     def holder(self) -> str:
         holder = self.session.value("SELECT IS_USED_LOCK(?)", [self.name])

@@ -46,6 +46,7 @@ class Postgres(Dialect):
             raise
         pid, self.database, user, current, self.banner, number, conforming, found_in, quoted_current = facts
         _require_postgres(session, self.banner)
+        session.batching = session.driver.batching
         self.version = (number // 10000, number % 10000)
         self.backslash_escapes = conforming == "off"
         # A pooler makes up the process id that it tells the driver.
@@ -108,6 +109,8 @@ def _require_postgres(session: Session, banner: str) -> None:
 class _AdvisoryLock(Lock):
     """Only ever tried: a session blocked on the lock would deadlock with its holder's CREATE INDEX CONCURRENTLY."""
 
+    can_peek = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         name = session.settings.lock_name or session.table()
@@ -115,6 +118,10 @@ class _AdvisoryLock(Lock):
 
     def call(self, function: str) -> str:
         return f"pg_catalog.pg_{function}('{self.key}'::bigint)"
+
+    def is_free(self) -> bool:
+        # Held for this one statement, and shared, so that instances that start together never meet.
+        return self.session.value(f"SELECT {self.call('try_advisory_xact_lock_shared')}") is True
 
     def holder(self) -> str:
         return str(self.session.value(_HOLDER, [self.key]) or super().holder())
