@@ -1,57 +1,20 @@
+from functools import partial
+
 import pytest
 
-from tests.support.project import wait_until
-from tests.support.sites import USERS, DjangoSite
-
-RUNSERVER = ("manage.py", "runserver", "127.0.0.1:{port}")
-UVICORN = ("-m", "uvicorn", "--port", "{port}", "site_config.asgi:application")
-SERVERS = {
-    "runserver": RUNSERVER,
-    "noreload": (*RUNSERVER, "--noreload"),
-    "gunicorn": DjangoSite.gunicorn,
-    "uvicorn": UVICORN,
-}
+from tests.support.sites import DjangoSite
 
 
 @pytest.fixture
 def make(db, tmp_path):
-    def make(*files, **options):
-        site = DjangoSite(tmp_path / "site", db, **{"DIR": "sql", "ON_STARTUP": "migrate", "APP": "shop", **options})
-        return site.write({f"sql/{number}.0.0.sql": text for number, text in enumerate(files or [USERS], 1)})
-
-    return make
-
-
-@pytest.mark.on("sqlite")
-@pytest.mark.parametrize("name", SERVERS)
-def test_a_server_migrates_without_warnings_and_registers_unless_it_is_for_development(make, db, name):
-    with make().serving(*SERVERS[name]) as server:
-        assert server.get() == "0"
-    assert "RuntimeWarning" not in server.output
-    assert db.value("SELECT count(*) FROM sqlmigrate_versions_apps") == (name in ("gunicorn", "uvicorn"))
-
-
-@pytest.mark.on("sqlite")
-@pytest.mark.parametrize("name", SERVERS)
-def test_a_failure_stops_the_start(make, name):
-    assert "2.0.0.sql:1" in make(USERS, "SELEC 1").refused(*SERVERS[name])
+    return partial(DjangoSite.migrating, tmp_path / "site", db)
 
 
 @pytest.mark.on("postgres", "mariadb")
 def test_uvicorn_workers_start_inside_their_event_loop(make):
-    with make().serving(*UVICORN, "--workers", "2") as server:
+    with make().serving(*DjangoSite.uvicorn, "--workers", "2") as server:
         assert server.get() == "0"
     assert "Traceback" not in server.output and "RuntimeWarning" not in server.output
-
-
-@pytest.mark.on("postgres")
-@pytest.mark.parametrize("options", [{"CONN_MAX_AGE": None}, {"OPTIONS": {"pool": True}}])
-def test_preloaded_workers_inherit_no_connection(make, db, options):
-    others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-    with make(database={**db.django, **options}).serving(*DjangoSite.gunicorn, "--preload", "-w2") as server:
-        assert db.versions() == ["1.0.0"]
-        wait_until(lambda: db.value(others) == 0)
-        assert [server.get() for _ in range(6)] == ["0"] * 6
 
 
 @pytest.mark.on("sqlite")

@@ -1,51 +1,13 @@
+from functools import partial
+
 import pytest
 
-from tests.support.project import wait_until
-from tests.support.sites import USERS, FlaskSite
-
-RUN = ("-m", "flask", "run", "-p", "{port}")
-SERVERS = {
-    "run": RUN,
-    "debug": (*RUN, "--debug"),
-    "script": ("app.py", "{port}"),
-    "gunicorn": FlaskSite.gunicorn,
-    "uvicorn": ("-m", "uvicorn", "--interface", "wsgi", "--port", "{port}", "app:app"),
-}
+from tests.support.sites import FlaskSite
 
 
 @pytest.fixture
 def make(db, tmp_path):
-    def make(*files, **options):
-        site = FlaskSite(tmp_path / "site", db, **{"DIR": "sql", "ON_STARTUP": "migrate", "APP": "shop", **options})
-        return site.write({f"sql/{number}.0.0.sql": text for number, text in enumerate(files or [USERS], 1)})
-
-    return make
-
-
-@pytest.mark.on("sqlite")
-@pytest.mark.parametrize("name", SERVERS)
-def test_a_server_migrates_and_registers_unless_it_is_for_development(make, db, name):
-    with make().serving(*SERVERS[name]) as server:
-        assert server.get() == "0"
-    assert db.value("SELECT count(*) FROM sqlmigrate_versions_apps") == (name in ("gunicorn", "uvicorn"))
-
-
-@pytest.mark.on("sqlite")
-@pytest.mark.parametrize("name", SERVERS)
-def test_a_failure_stops_the_start(make, name):
-    output = make(USERS, "SELEC 1").refused(*SERVERS[name])
-    assert "2.0.0.sql:1" in output
-    assert name in ("gunicorn", "uvicorn") or "Traceback" not in output
-
-
-@pytest.mark.on("postgres")
-def test_preloaded_workers_inherit_no_connection(make, db):
-    others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-    site = make(extra="app.config['SQLALCHEMY_ENGINE_OPTIONS'] = {'pool_size': 1, 'max_overflow': 0}")
-    with site.serving(*site.gunicorn, "--preload", "-w2") as server:
-        assert db.versions() == ["1.0.0"]
-        wait_until(lambda: db.value(others) == 0)
-        assert [server.get() for _ in range(6)] == ["0"] * 6
+    return partial(FlaskSite.migrating, tmp_path / "site", db)
 
 
 @pytest.mark.on("sqlite")
@@ -92,6 +54,6 @@ def test_known_and_named_workers_run_the_hook(make, db):
 @pytest.mark.on("sqlite")
 def test_bad_settings_stop_a_server_and_not_other_commands(make):
     site = make(ON_STARTUP="always")
-    assert "bad value 'always'" in site.refused(*RUN)
+    assert "bad value 'always'" in site.refused(*site.development)
     assert "bad value 'always'" in site.runner("status").expect(2).output
     site.flask("routes").expect(0)

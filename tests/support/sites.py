@@ -22,7 +22,16 @@ class Site:
     def __init__(self, path):
         self.folder = Folder(path)
         self.path = self.folder.path
-        self.options = {"cwd": self.path, "env": {"PYTHONPATH": str(self.path), "PYTHONUNBUFFERED": "1"}}
+        # The inherited path may be what names the code under test.
+        search = os.pathsep.join(filter(None, (str(self.path), os.environ.get("PYTHONPATH"))))
+        self.options = {"cwd": self.path, "env": {"PYTHONPATH": search, "PYTHONUNBUFFERED": "1"}}
+
+    @classmethod
+    def migrating(cls, path, db, *files, **options):
+        """The app `shop`, which applies these files when it starts."""
+        site = cls(path, db, **{"DIR": "sql", "ON_STARTUP": "migrate", "APP": "shop", **options})
+        Folder(site.path / "sql").numbered(*files or [USERS])
+        return site
 
     def write(self, files):
         self.folder.write({name: dedent(text) for name, text in files.items()})
@@ -91,7 +100,6 @@ class Server:
             raise AssertionError("the server has gone") from error
 
     def stop(self):
-
         # The group is the server's own, with its workers or its reloader's child.
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
@@ -109,6 +117,9 @@ class DjangoSite(Site):
 
     loading = ("-c", "import site_config.wsgi")
     gunicorn = ("-m", "gunicorn", "-b", "127.0.0.1:{port}", "site_config.wsgi")
+    uvicorn = ("-m", "uvicorn", "--port", "{port}", "site_config.asgi:application")
+    development = ("manage.py", "runserver", "127.0.0.1:{port}")
+    noreload = (*development, "--noreload")
 
     def __init__(self, path, db, columns=("name", "mail"), *, extra="", database=None, **runner):
         super().__init__(path)
@@ -166,6 +177,10 @@ class FlaskSite(Site):
 
     loading = ("-m", "gunicorn", "--check-config", "app:app")
     gunicorn = ("-m", "gunicorn", "-b", "127.0.0.1:{port}", "app:app")
+    uvicorn = ("-m", "uvicorn", "--interface", "wsgi", "--port", "{port}", "app:app")
+    development = ("-m", "flask", "run", "-p", "{port}")
+    debug = (*development, "--debug")
+    script = ("app.py", "{port}")
 
     def __init__(self, path, db, columns=("name", "mail"), *, models="below", extra="", url=None, **runner):
         super().__init__(path)

@@ -1,18 +1,69 @@
 """What the start-up hook promises through both frameworks."""
 
 import os
+from functools import partial
 
 import pytest
 
 from tests.support.project import finish, wait_until
 from tests.support.sites import SITES, USERS
 
-pytestmark = pytest.mark.parametrize("framework", SITES)
+PRODUCTION = ("gunicorn", "uvicorn")
+SERVERS = [
+    *(("django", name) for name in ("development", "noreload", *PRODUCTION)),
+    *(("flask", name) for name in ("development", "debug", "script", *PRODUCTION)),
+]
 
 
-def test_sixteen_processes_apply_each_file_once(framework, db, folder, tmp_path):
-    folder.numbered(USERS, "CREATE TABLE runs (n integer)", *(f"INSERT INTO runs VALUES ({n})" for n in range(6)))
-    site = SITES[framework](tmp_path / "site", db, DIR=str(folder), ON_STARTUP="migrate", APP="shop")
+@pytest.fixture(params=SITES)
+def framework(request):
+    return request.param
+
+
+@pytest.fixture
+def make(framework, db, tmp_path):
+    return partial(SITES[framework].migrating, tmp_path / "site", db)
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize(("framework", "name"), SERVERS)
+def test_a_server_migrates_without_warnings_and_registers_unless_it_is_for_development(make, db, name):
+    site = make()
+    with site.serving(*getattr(site, name)) as server:
+        assert server.get() == "0"
+    assert "RuntimeWarning" not in server.output
+    assert db.value("SELECT count(*) FROM sqlmigrate_versions_apps") == (name in PRODUCTION)
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize(("framework", "name"), SERVERS)
+def test_a_failure_stops_the_start(make, name):
+    site = make(USERS, "SELEC 1")
+    output = site.refused(*getattr(site, name))
+    assert "2.0.0.sql:1" in output
+    assert name in PRODUCTION or "Traceback" not in output
+
+
+@pytest.mark.on("postgres")
+@pytest.mark.parametrize(
+    ("framework", "extra"),
+    [
+        ("django", "DATABASES['default']['CONN_MAX_AGE'] = None"),
+        ("django", "DATABASES['default']['OPTIONS'] = {'pool': True}"),
+        ("flask", "app.config['SQLALCHEMY_ENGINE_OPTIONS'] = {'pool_size': 1, 'max_overflow': 0}"),
+    ],
+)
+def test_preloaded_workers_inherit_no_connection(make, db, extra):
+    others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    site = make(extra=extra)
+    with site.serving(*site.gunicorn, "--preload", "-w2") as server:
+        assert db.versions() == ["1.0.0"]
+        wait_until(lambda: db.value(others) == 0)
+        assert [server.get() for _ in range(6)] == ["0"] * 6
+
+
+def test_sixteen_processes_apply_each_file_once(make, db):
+    site = make(USERS, "CREATE TABLE runs (n integer)", *(f"INSERT INTO runs VALUES ({n})" for n in range(6)))
     for process in [site.launch() for _ in range(16)]:
         assert not finish(process).expect(0).output.count("Warning")
     assert sorted(db.column("SELECT n FROM runs")) == list(range(6))
@@ -20,21 +71,16 @@ def test_sixteen_processes_apply_each_file_once(framework, db, folder, tmp_path)
     assert db.value("SELECT count(*) FROM sqlmigrate_versions_apps") == 1
 
 
-def test_the_next_process_finishes_after_the_lock_holder_is_killed(framework, db, folder, tmp_path):
-    files = [
-        USERS,
-        f"INSERT INTO users (id) VALUES (1); {db.sleep(2 if db.family == 'mysql' else 60)}",
-        "CREATE TABLE z (n int)",
-    ]
-    folder.numbered(*files)
-    site = SITES[framework](tmp_path / "site", db, DIR=str(folder), ON_STARTUP="migrate")
+def test_the_next_process_finishes_after_the_lock_holder_is_killed(make, db):
+    slow = f"INSERT INTO users (id) VALUES (1); {db.sleep(2 if db.family == 'mysql' else 60)}"
+    site = make(USERS, slow, "CREATE TABLE z (n int)", APP=None)
     holder = site.launch()
     try:
         wait_until(lambda: _is_in_second_file(db))
     finally:
         holder.kill()
     assert finish(holder).returncode == -9
-    folder.write({"2.0.0.sql": "INSERT INTO users (id) VALUES (1)"})
+    site.write({"sql/2.0.0.sql": "INSERT INTO users (id) VALUES (1)"})
     site.boot().expect(0)
     assert (db.versions(), db.column("SELECT id FROM users")) == (["1.0.0", "2.0.0", "3.0.0"], [1])
 
@@ -50,8 +96,8 @@ def _is_in_second_file(db):
 
 
 @pytest.mark.on("sqlite")
-def test_a_start_with_nothing_pending_imports_only_what_it_uses(framework, db, folder, tmp_path):
-    site = SITES[framework](tmp_path / "site", db, DIR=str(folder.numbered(USERS)), ON_STARTUP="migrate")
+def test_a_start_with_nothing_pending_imports_only_what_it_uses(make):
+    site = make(APP=None)
     site.boot().expect(0)
     site.write({"sitecustomize.py": "import atexit, sys\natexit.register(lambda: print(*sys.modules))"})
     loaded = {name for name in site.boot().expect(0).stdout.split() if "sqlmigrate_runner" in name}
