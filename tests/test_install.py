@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sqlmigrate_runner.commands.dispatch import command_names
+from sqlmigrate_runner.commands.parsing import command_names
 from sqlmigrate_runner.settings import OPTIONS
 from tests.support.project import run
 

@@ -26,14 +26,14 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         # Imported here, so that an app's start-up does not pay for the commands.
         from sqlmigrate_runner import Settings
-        from sqlmigrate_runner.commands.context import Host
-        from sqlmigrate_runner.commands.dispatch import FrontEnd, dispatch
+        from sqlmigrate_runner.commands.context import FrontEnd, Host
+        from sqlmigrate_runner.commands.dispatch import dispatch
 
         def host(bind: str | None) -> Host:
             configured = read_settings(self.databases.app)
             chosen = bind or (next(iter(configured)) if len(configured) == 1 else None)
             engine = self.databases.engine(chosen)
-            settings = configured.get(chosen, Settings())._asdict()
+            settings = configured.get(chosen, Settings())
             return Host(settings, lambda _create: lend(engine), lambda: self.databases.models(chosen))
 
         front = FrontEnd("flask db-runner", "bind", "the bind (default: the default engine)", host)

@@ -63,7 +63,9 @@ class Databases:
             with self.app.app_context():
                 engines = self.db.engines
         if bind not in engines:
-            raise UsageError(f"there is no bind {bind!r}", hint=f"use one of: {', '.join(map(repr, engines))}")
+            named = ", ".join(str(name) for name in engines if name is not None)
+            problem = "there is no default engine" if bind is None else f"there is no bind {bind!r}"
+            raise UsageError(problem, hint=f"name one of the binds: {named}" if named else "this app has no named bind")
         engine: Engine = engines[bind]
         return engine
 
@@ -72,7 +74,8 @@ class Databases:
         found: list[Any] = []
         for given in (getattr(self.db, "metadatas", None), self._metadata):
             own = given.get(bind) if isinstance(given, Mapping) else given if bind is None else None
-            found += own if isinstance(own, list | tuple) else [own] * (own is not None)
+            if own is not None:
+                found += own if isinstance(own, list | tuple) else [own]
         if not all(isinstance(each, MetaData) for each in found):
             raise UsageError("DBRunner's metadata must be SQLAlchemy MetaData", hint="pass metadata=Base.metadata")
         return found

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from sqlmigrate_runner import UsageError
-from sqlmigrate_runner.commands.dispatch import command_names
+from sqlmigrate_runner.commands.parsing import command_names
 from sqlmigrate_runner.database.url import Url
 from tests.support.project import SHELL, finish, run, shell, start
 
@@ -43,6 +43,15 @@ class TestOnSQLite:
         cli("repair", "2").expect(1)
         cli("repair", "1.0.0.sql").expect(0)
         cli("status", "--check").expect(0)
+
+    def test_the_advice_on_drift_keeps_the_change(self, cli, db, folder):
+        folder.numbered(ONE)
+        cli("migrate").expect(0)
+        db.execute(change := "ALTER TABLE a ADD COLUMN note text")
+        assert "run `baseline VERSION` and `drift --accept`" in cli("drift").expect(1).stdout
+        folder.numbered(ONE, change)
+        for words in ("baseline 2", "drift --accept", "migrate", "drift"):
+            cli(*words.split()).expect(0)
 
     def test_an_error_as_text_and_as_json(self, cli, folder):
         folder.numbered(ONE, "\nSELECT nothing FROM a;")
@@ -103,7 +112,13 @@ def test_new_follows_the_folders_numbering(folder, existing, created):
 def test_help_lists_every_command():
     listing = shell("--help").expect(0).stdout
     assert all(f"\n  {name} " in listing for name in command_names())
-    assert "--session-sql" in shell("migrate", "--help").expect(0).stdout
+    usage, _, options = shell("migrate", "--help").expect(0).stdout.partition("\n\n")
+    assert "--dry-run" in usage and "--session-sql" not in usage and "--session-sql" in options
+    assert shell("help", "migrate").expect(0).stdout.startswith(usage)
+
+
+def test_the_version_is_shown():
+    assert re.fullmatch(r"sqlmigrate-runner \d+\.\d+\S*\n", shell("--version").expect(0).stdout)
 
 
 @pytest.mark.on("postgres", "mariadb", "mysql")

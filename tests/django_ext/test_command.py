@@ -30,14 +30,40 @@ def script(site, text):
 
 @pytest.mark.on("sqlite")
 def test_exit_codes_are_the_shells(site, db, folder):
-    site.runner("status", "--check").expect(3)
+    assert site.runner("status", "--check").expect(3).stderr == ""
     assert "Applied 1.0.0.sql" in site.runner("--to", "1", "--verbosity", "1").expect(0).stdout
     assert [each["file"] for each in site.runner("migrate", "--json").expect(0).json["applied"]] == ["2.0.0.sql"]
     site.runner("migrate", "--no-such-flag").expect(2)
     assert "status" in site.runner("--help").expect(0).stdout
     folder.write({"3.0.0.sql": "SELECT 1;\nSELEC 2"})
     output = site.runner().expect(1).output
-    assert "3.0.0.sql:2" in output and "Traceback" not in output
+    assert output.startswith("Error: 3.0.0.sql:2") and "Traceback" not in output
+    assert "Traceback" in site.runner("--traceback").expect(1).stderr
+
+
+@pytest.mark.on("sqlite")
+def test_keywords_are_read_as_their_flags_are(site):
+    script(
+        site,
+        """
+        call(to=1, lock_timeout=5, workers=["a", "b"], resume=False, outcome=None)
+        assert "No backfill" in call("backfill", "run", pause="1")
+        assert "Accepted 0" in call("drift", accept=True) and call("drift", accept="users") == call("drift", accept=[])
+        assert "invalid choice: 'xml'" in refusal("lint", format="xml")[1]
+        assert refusal("status", to="1") == (2, "status has no option to")
+        for release in (1, 2, 30):
+            call("apps", "register", "old", release=release)
+        assert call("apps", "retire", "old", keep=[2, "30"]) == "Retired old, release 1.\\n"
+        assert call("apps", "retire", "old", keep="30") == "Retired old, release 2.\\n"
+        """,
+    )
+
+
+@pytest.mark.on("sqlite")
+def test_new_and_lint_with_a_dialect_need_no_database(db, tmp_path):
+    site = DjangoSite(tmp_path / "site", db, DIR="sql", database={**db.django, "NAME": "/absent/app.db"})
+    assert site.runner("new", "users").expect(0).stdout == "Created sql/1.0.0_users.sql\n"
+    assert site.runner("lint", "--dialect", "postgres").expect(0).stdout == "0 findings in 1 file.\n"
 
 
 def test_call_command_takes_keywords_and_hands_the_connection_back(site, db):

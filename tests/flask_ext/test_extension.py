@@ -59,7 +59,10 @@ def test_commands_reach_each_bind_with_the_shells_exit_codes(app, db, make_db, f
     assert len(json.loads(command(app, "migrate", "--json", "--to", "1").stdout)["applied"]) == 1
     with app.app_context():
         assert [each.file for each in runner.migrate()] == ["2.0.0.sql"]
-    assert "there is no bind 'log'" in command(app, "status", "--bind", "log").stderr
+    assert (
+        "there is no bind 'log'\n  Next: name one of the binds: logs\n"
+        in command(app, "status", "--bind", "log").stderr
+    )
     assert "migrate" in command(app).stdout
     folder.write({"3.0.0.sql": "SELEC 1"})
     failed = command(app, "migrate")

@@ -18,11 +18,21 @@ if TYPE_CHECKING:
 class Host(NamedTuple):
     """What a front end supplies for one database."""
 
-    settings: Mapping[str, object]
+    settings: Settings
     # Lends a DB-API connection. Told False, it need not create a database file that is missing.
     connect: Callable[[bool], AbstractContextManager[Any]] | None
     # What the app that runs the command maps.
     models: Callable[[], Models] | None = None
+
+
+class FrontEnd(NamedTuple):
+    """`option` is the flag that chooses the database, and `host` is called with its value."""
+
+    program: str
+    option: str
+    option_help: str
+    host: Callable[[str | None], Host]
+    default_command: str | None = None
 
 
 class Report(NamedTuple):
@@ -42,15 +52,9 @@ class Context:
         return self.host.connect is not None
 
     @contextmanager
-    def migrator(self, *, writes: bool = False) -> Iterator[Migrator]:
+    def migrator(self, *, create: bool = False) -> Iterator[Migrator]:
+        """`create` makes the database file if it is missing."""
         if self.host.connect is None:
             raise UsageError("no database is set", hint="pass --url, or set DATABASE_URL")
-        with self.host.connect(writes) as connection:
+        with self.host.connect(create) as connection:
             yield Migrator(connection, reporter=self.console, **self.settings._asdict())
-
-
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    """Rows as lines with aligned columns."""
-    cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

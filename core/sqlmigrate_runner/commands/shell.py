@@ -12,18 +12,18 @@ from typing import Any
 
 from ..database.url import Url
 from ..errors import UsageError
-from .context import Host
-from .dispatch import FrontEnd, dispatch
+from ..settings import Settings
+from .context import FrontEnd, Host
+from .dispatch import dispatch
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # Almost everything that a command allocates lives to its end, so frequent collections find nothing.
     gc.set_threshold(100_000)
     front = FrontEnd("sqlmigrate-runner", "url", "the database (default: DATABASE_URL)", _host)
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        return dispatch(front, sys.argv[1:] if arguments is None else arguments, sys.stdout, sys.stderr).show(
-            sys.stderr
-        )
+        return dispatch(front, words, sys.stdout, sys.stderr).show(sys.stderr)
     except BrokenPipeError:
         # The reader, such as `head`, has gone. Python would complain again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -36,7 +36,7 @@ def _host(url: str | None) -> Host:
     if url == "":
         raise UsageError("--url is empty", hint="check the variable that was to fill it")
     url = url or os.environ.get("DATABASE_URL") or configured
-    return Host(settings, partial(_connect, str(url)) if url else None)
+    return Host(Settings.parse(settings), partial(_connect, str(url)) if url else None)
 
 
 @contextmanager
@@ -54,8 +54,9 @@ def _project_settings() -> dict[str, Any]:
     """[tool.sqlmigrate-runner] of the nearest pyproject.toml, with `dir` relative to that file."""
     folder = os.getcwd()
     while not os.path.isfile(path := os.path.join(folder, "pyproject.toml")):
-        if folder == (folder := os.path.dirname(folder)):
+        if folder == os.path.dirname(folder):
             return {}
+        folder = os.path.dirname(folder)
     import tomllib
 
     try:

@@ -6,9 +6,9 @@ from contextlib import nullcontext, suppress
 
 import pytest
 
-from sqlmigrate_runner import ConnectionInUse, MigrationError, StatementError
-from sqlmigrate_runner.commands.context import Host
-from sqlmigrate_runner.commands.dispatch import FrontEnd, dispatch
+from sqlmigrate_runner import ConnectionInUse, MigrationError, Settings, StatementError
+from sqlmigrate_runner.commands.context import FrontEnd, Host
+from sqlmigrate_runner.commands.dispatch import dispatch
 from tests.support.project import SHELL, finish, start
 
 TABLE = "CREATE TABLE notes (n int, body varchar(50))"
@@ -96,7 +96,7 @@ def test_a_first_file_may_not_drop_what_exists(other, folder):
 )
 def test_a_command_works_or_says_that_it_is_unsupported(other, folder, command, works):
     other.migrator(folder.numbered(TABLE, "CREATE TABLE t (n int)")).migrate("1")
-    host = Host({"dir": str(folder), **other.settings}, lambda _: nullcontext(other.connect()))
+    host = Host(Settings.parse({"dir": folder, **other.settings}), lambda _: nullcontext(other.connect()))
     output = io.StringIO()
     code = dispatch(FrontEnd("runner", "url", "", lambda _: host), command.split(), output, output).show(output)
     assert (code == 0, "not supported" in output.getvalue()) == (works, not works), output.getvalue()

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from ...database.apps import Apps, Release
 from ...errors import UsageError
 from ...settings import Settings
-from ..context import Context, Report, table
+from ..context import Context, Report
+from ..wording import count, table
 
 if TYPE_CHECKING:
     from ...database.session import Session
@@ -59,12 +60,11 @@ def _list(context: Context) -> Report:
     data = []
     for release in releases:
         own = [hold for hold in holds if hold.release is release]
-        name = release.app + " (owner)" * (release.app == owner)
-        uses = "everything" if release.footprint.everything else f"{len(release.footprint.tables)} table(s)"
+        name = f"{release.app} (owner)" if release.app == owner else release.app
+        uses = "everything" if release.footprint.everything else count(len(release.footprint.tables), "table")
         back = ", ".join(f"{hold.file} ({hold.target})" for hold in own)
-        rows.append(
-            (name, release.release, "retired" if release.retired else "active", uses, release.registered_at, back)
-        )
+        state = "retired" if release.retired else "active"
+        rows.append((name, release.release, state, uses, release.registered_at, back))
         data.append({**_describe(release), "holds": [{"file": hold.file, "target": hold.target} for hold in own]})
     return Report({"owner": owner, "releases": data}, table(rows) if releases else ["No app is registered."])
 
@@ -83,7 +83,7 @@ def _register(context: Context, args: Namespace, app: str, release: str | None) 
     from ...workflows.apps import registry
 
     lines, everything = [], False
-    with context.migrator(writes=True) as migrator, migrator.session() as session:
+    with context.migrator(create=True) as migrator, migrator.session() as session:
         apps = Apps(session)
         if args.owner:
             registry.check_owner(apps, app, args.replace)
@@ -104,7 +104,7 @@ def _register_own(context: Context, session: Session, app: str) -> str | None:
     from ...workflows.apps.enrolment import Enrolment
 
     host, settings = context.host, context.settings
-    if not host.models or not host.connect or Settings.parse(host.settings).app != app:
+    if not host.models or not host.connect or host.settings.app != app:
         return None
     connect = host.connect
     enrolment = Enrolment(
@@ -119,9 +119,7 @@ def _register_own(context: Context, session: Session, app: str) -> str | None:
 def _retire(context: Context, args: Namespace, app: str, release: str | None) -> Report:
     from ...workflows.apps.registry import retire
 
-    # From Python, `keep` may be a single name.
-    names = args.keep if isinstance(args.keep, list | tuple) else [args.keep] * (args.keep is not None)
-    keep = [Settings.parse({"release": name}).release or "" for name in names]
+    keep = [Settings.parse({"release": name}).release or "" for name in args.keep or ()]
     with context.migrator() as migrator, migrator.session() as session:
         retired = retire(session, app, release, keep)
     data = {"retired": [{"app": each.app, "release": each.release} for each in retired]}

@@ -9,7 +9,7 @@ from ..context import Context, Report
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("action", choices=("run", "status"))
+    parser.add_argument("action", choices=("run", "status"), metavar="{run,status}")
     parser.add_argument("backfill", nargs="?", metavar="VERSION", help="with run: only this backfill")
     parser.add_argument("--restart", action="store_true", help="walk the table again from its first row")
     parser.add_argument(

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from ...errors import UsageError
 from ...scripts.version import Version
 from ..context import Context, Report
+from ..wording import count
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,17 +22,17 @@ def run(context: Context, args: Namespace) -> Report:
 
     if (args.last is None) != args.from_ledger:
         raise UsageError("baseline takes either a version or --from-ledger")
-    if args.unchecked if args.from_ledger else args.ledger_table:
+    if (args.unchecked and args.from_ledger) or (args.ledger_table and not args.from_ledger):
         raise UsageError("--unchecked goes with a version, and --ledger-table with --from-ledger")
     with context.migrator() as migrator:
         if args.from_ledger:
             done = baseline.from_ledger(migrator, args.ledger_table)
         else:
-            done = baseline.up_to(migrator, Version.parse(str(args.last)), check=not args.unchecked)
-    source = f", as listed in {done.ledger}" * bool(done.ledger)
+            done = baseline.up_to(migrator, Version.parse(args.last), check=not args.unchecked)
+    source = f", as listed in {done.ledger}" if done.ledger else ""
     lines = [
         *(f"Recorded {name}" for name in done.recorded),
         *(f"Note: {note}" for note in done.notes),
-        f"Recorded {len(done.recorded)} file(s) without running them{source}; {len(done.pending)} pending.",
+        f"Recorded {count(len(done.recorded), 'file')} without running any SQL{source}; {len(done.pending)} pending.",
     ]
     return Report(vars(done), lines)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..context import Context, Report
+from ..wording import count
 
 if TYPE_CHECKING:
     from ...workflows.drift.check import Drift
@@ -18,17 +19,24 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
+    return _compare(context) if args.accept is None else _accept(context, args.accept)
+
+
+def _accept(context: Context, tables: list[str]) -> Report:
+    from ...workflows.drift import check
+
+    with context.migrator() as migrator:
+        drift = check.accept(migrator, tables)
+    accepted = [*drift.changes, *drift.uncertain]
+    summary = f"Accepted {count(len(accepted), 'change')}. The snapshot covers {count(len(drift.managed), 'table')}."
+    data = {"accepted": [change._asdict() for change in accepted], "tables": drift.managed}
+    return Report(data, [*_section("Accepted:", accepted), summary])
+
+
+def _compare(context: Context) -> Report:
     from ...database.apps import Apps
     from ...workflows.drift import apps, check
 
-    if args.accept not in (None, False):
-        names = [] if args.accept is True else [args.accept] if isinstance(args.accept, str) else args.accept
-        with context.migrator() as migrator:
-            drift = check.accept(migrator, names)
-        accepted = [*drift.changes, *drift.uncertain]
-        summary = f"Accepted {len(accepted)} change(s); {len(drift.managed)} table(s) are recorded as they now are."
-        data = {"accepted": [change._asdict() for change in accepted], "tables": drift.managed}
-        return Report(data, [*_section("Accepted:", accepted), summary])
     with context.migrator() as migrator, migrator.session() as session:
         drift, catalog = check.find(check.history_of(migrator, session))
         releases = Apps(session).active()
@@ -60,7 +68,9 @@ def _summary(drift: Drift) -> str:
     if not drift.watched:
         return "There is no snapshot to compare with. `drift --accept` takes one of the tables that the files describe."
     if drift.changes:
-        return f"{len(drift.changes)} change(s). Undo them, or put them in a file and then run `drift --accept`."
+        # The file is for the other databases: on this one it would fail, since the change is there already.
+        advice = "Undo each, or put it in a file and run `baseline VERSION` and `drift --accept`."
+        return f"{count(len(drift.changes), 'change')}. {advice}"
     if drift.uncertain:
         return "A run is under way, was cut short, or changed what had drifted. If all is right, run `drift --accept`."
-    return f"No drift in {len(drift.managed)} managed table(s)."
+    return f"No drift in {count(len(drift.managed), 'managed table')}."

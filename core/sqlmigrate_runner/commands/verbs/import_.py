@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
 from ..context import Context, Report
+from ..wording import count, short_path
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,13 +29,13 @@ def run(context: Context, args: Namespace) -> Report:
         raise UsageError("--placeholder takes NAME=VALUE")
     settings, values = context.settings, {name: value for name, _, value in pairs}
     done = convert(args.source, settings, tool=args.tool, placeholders=values, leave_out=args.leave_out)
-    guessed = " (--dialect changes that)" * (not settings.dialect)
-    undone = f" Dropped {len(done.undo)} undo file(s)." * bool(done.undo)
+    guessed = "" if settings.dialect else " (--dialect changes that)"
+    undone = f" Dropped {count(len(done.undo), 'undo file')}." if done.undo else ""
     take_over = "baseline VERSION" if done.tool == "plain" else "baseline --from-ledger"
     lines = [
         *(f"Left out {path}: {reason}" for path, reason in done.left_out.items()),
         *(f"Note: {note}" for note in done.notes),
-        f"Wrote {len(done.files)} file(s) to {settings.dir}.{undone}",
+        f"Wrote {count(len(done.files), 'file')} to {short_path(settings.folder())}.{undone}",
         f"The source was read as {done.tool}, in the SQL of {done.dialect}{guessed}.",
         f"Next: `{take_over}` on each existing database, or `migrate` on an empty one.",
     ]

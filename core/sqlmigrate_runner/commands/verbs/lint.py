@@ -1,6 +1,6 @@
 """Find the statements that would break or block an application that is still running.
 
-With a database, judges what is pending against the live schema. Without one, needs --dialect.
+Judges what is pending against the live schema or, with --dialect, the files alone.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from ...errors import UsageError
 from ...scripts.folder import Folder
 from ...scripts.version import Version
 from ..context import Context, Report
+from ..wording import count, short_path
 
 if TYPE_CHECKING:
     from ...guard import Finding, Verdict
@@ -31,19 +32,24 @@ def configure(parser: ArgumentParser) -> None:
 def run(context: Context, args: Namespace) -> Report:
     context.console.json |= args.format == "json"
     verdicts = _judge(context, args)
-    folder = _shown(context.settings.folder(), os.environ.get("GITHUB_WORKSPACE") if args.format == "github" else None)
+    root = os.environ.get("GITHUB_WORKSPACE") if args.format == "github" else None
+    folder = context.settings.folder()
     findings = [finding for verdict in verdicts for finding in verdict.findings]
-    located = [replace(finding, file=f"{folder}{finding.file}") for finding in findings]
+    located = [replace(finding, file=_path(folder, finding.file, root)) for finding in findings]
     show = _annotation if args.format == "github" else _text
     stops, waived = sum(finding.stops for finding in findings), sum(bool(finding.waiver) for finding in findings)
     advice = len(findings) - stops - waived
-    summary = f"{_count(stops, 'finding')} in {_count(len(verdicts), 'file')}"
-    summary += f", {waived} waived" * bool(waived) + f", {_count(advice, 'piece')} of advice" * bool(advice)
+    summary = [f"{count(stops, 'finding')} in {count(len(verdicts), 'file')}"]
+    if waived:
+        summary.append(f"{waived} waived")
+    if advice:
+        summary.append(f"{count(advice, 'piece')} of advice")
     data = {
         "files": [verdict.file for verdict in verdicts],
         "findings": [{**asdict(own), "path": shown.file} for own, shown in zip(findings, located, strict=True)],
     }
-    return Report(data, [*(show(finding) for finding in located if not finding.waiver), f"{summary}."], int(stops > 0))
+    lines = [show(finding) for finding in located if not finding.waiver]
+    return Report(data, [*lines, ", ".join(summary) + "."], int(stops > 0))
 
 
 def _judge(context: Context, args: Namespace) -> list[Verdict]:
@@ -51,9 +57,11 @@ def _judge(context: Context, args: Namespace) -> list[Verdict]:
     from ...workflows.lint import guard_for, lint_files, lint_pending
 
     settings = context.settings
-    since = None if args.since is None else Version.parse(str(args.since))
-    version = None if args.server_version is None else str(args.server_version)
-    if settings.dialect and (since is not None or not context.has_database):
+    since = None if args.since is None else Version.parse(args.since)
+    version = args.server_version
+    # Django, Flask and DATABASE_URL always supply a database, which a CI job may be unable to reach.
+    files_alone = args.dialect and not getattr(args, "url", None)
+    if settings.dialect and (files_alone or since is not None or not context.has_database):
         guard = Guard(settings.dialect, version, edition=settings.edition)
         return lint_files(guard, Folder.read(settings.folder(), settings.encoding), since)
     if not context.has_database:
@@ -64,10 +72,8 @@ def _judge(context: Context, args: Namespace) -> list[Verdict]:
         return lint_files(guard_for(history.session, live=False, server_version=version), history.folder, since)
 
 
-def _shown(folder: str, root: str | None) -> str:
-    """The folder with a closing slash, relative where it lies within the root."""
-    full, root = os.path.join(os.path.abspath(folder), ""), os.path.join(os.path.abspath(root or "."), "")
-    return full.removeprefix(root).replace(os.sep, "/")
+def _path(folder: str, file: str, root: str | None) -> str:
+    return short_path(os.path.join(folder, file), root).replace(os.sep, "/")
 
 
 def _text(finding: Finding) -> str:
@@ -79,7 +85,3 @@ def _annotation(finding: Finding) -> str:
     place = f"file={finding.file.translate(_PROPERTY)},line={finding.line},title={finding.rule}"
     message = f"{finding.harm}\nInstead: {finding.safe}".translate(_MESSAGE)
     return f"::{'error' if finding.stops else 'notice'} {place}::{message}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

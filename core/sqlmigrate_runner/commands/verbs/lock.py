@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(context: Context, args: Namespace) -> Report:
     from ...workflows.lend_lock import run_command
 
-    with context.migrator(writes=True) as migrator:
+    with context.migrator(create=True) as migrator:
         # Under --json, standard output holds the JSON alone.
         code = run_command(migrator, args.command, stdout=_STDERR if context.console.json else None)
     return Report({"exit_code": code}, exit_code=code)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from itertools import groupby
 
+from ..console import Console
 from ..context import Context, Report
 
 _NOTHING = "Nothing to apply."
@@ -24,19 +26,23 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(context: Context, args: Namespace) -> Report:
     options = {"resume": args.resume, "from_top": args.from_top, "outcome": args.outcome}
-    console = context.console
-    with context.migrator(writes=not args.dry_run) as migrator:
-        if not args.dry_run:
-            applied = migrator.migrate(args.to, revert=True, **options)
-            return Report({"applied": [each._asdict() for each in applied]}, [] if applied else [_NOTHING])
-        files = []
-        for name, pieces in groupby(migrator.preview(args.to, **options), key=lambda piece: piece[0]):
-            files.append({"file": name})
-            if console.json:
-                files[-1]["sql"] = "".join(text for _, text in pieces)
-                continue
-            console.line(f"-- {name}")
-            for _, text in pieces:
-                console.write(text)
-            console.line("")
-        return Report({"pending": files}, [] if files else [_NOTHING])
+    with context.migrator(create=not args.dry_run) as migrator:
+        if args.dry_run:
+            return _show(migrator.preview(args.to, **options), context.console)
+        applied = migrator.migrate(args.to, revert=True, **options)
+    return Report({"applied": [each._asdict() for each in applied]}, [] if applied else [_NOTHING])
+
+
+def _show(preview: Iterator[tuple[str, str]], console: Console) -> Report:
+    """Text is written piece by piece, since a file may not fit in memory."""
+    files = []
+    for name, pieces in groupby(preview, key=lambda piece: piece[0]):
+        files.append({"file": name})
+        if console.json:
+            files[-1]["sql"] = "".join(text for _, text in pieces)
+            continue
+        console.line(f"-- {name}")
+        for _, text in pieces:
+            console.write(text)
+        console.line("")
+    return Report({"pending": files}, [] if files else [_NOTHING])

@@ -7,13 +7,18 @@ from argparse import ArgumentParser, Namespace
 from ...errors import UsageError
 from ...workflows.new_file import next_names, write_new
 from ..context import Context, Report
+from ..wording import short_path
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("name", nargs="*", metavar="NAME", help="what the file does, such as add_email")
     parser.add_argument("--rename", metavar="TABLE.OLD:NEW", help="write the files that rename a column while apps run")
     parser.add_argument(
-        "--contract", nargs="?", const=True, metavar="FILE", help="give a file in later/ the next version"
+        "--contract",
+        nargs="?",
+        const=True,
+        metavar="FILE",
+        help="give a file in later/ the next version; name it, or its TABLE.OLD",
     )
 
 
@@ -24,13 +29,17 @@ def run(context: Context, args: Namespace) -> Report:
     if args.name:
         [name] = next_names(settings.folder(), [" ".join(args.name)])
         path = write_new(settings.folder(), name, "", settings.encoding)
-        return Report({"files": [path]}, [f"Created {path}"])
+        return Report({"files": [path]}, [_created(path)])
     from ...workflows.rename.sequence import write_contraction, write_rename
 
     if args.contract:
         path = write_contraction(settings, None if args.contract is True else args.contract)
         then = "`migrate` holds it for as long as a registered release maps what it drops."
-        return Report({"files": [path]}, [f"Created {path}", then])
+        return Report({"files": [path]}, [_created(path), then])
     with context.migrator() as migrator, migrator.history() as history:
         written = write_rename(history, args.rename)
-    return Report(vars(written), [*(f"Created {path}" for path in written.files), "", *written.plan, *written.notes])
+    return Report(vars(written), [*map(_created, written.files), "", *written.plan, *written.notes])
+
+
+def _created(path: str) -> str:
+    return f"Created {short_path(path)}"

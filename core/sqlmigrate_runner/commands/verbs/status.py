@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from ..context import Context, Report, table
+from ..context import Context, Report
+from ..wording import table
 
 
 def configure(parser: ArgumentParser) -> None:

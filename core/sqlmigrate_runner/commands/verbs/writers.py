@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from ..context import Context, Report, table
+from ..context import Context, Report
+from ..wording import count, table
 
 if TYPE_CHECKING:
     from ...workflows.writers.found import Survey
@@ -57,15 +58,13 @@ def _tree_lines(found: Survey) -> list[str]:
         for item in writer.evidence
     ]
     lines = table([("WRITER", "WHAT", "WRITES", "TABLES", "WHERE"), *rows]) if rows else []
-    count = sum(not writer.only_in_tests for writer in found.writers)
-    lines.append(f"{count} writer(s) outside tests, in {found.files} files searched.")
-    settings = [
-        (target.address, f"{len(target.places)} places" * (len(target.places) > 1), place)
-        if not index
-        else ("", "", place)
-        for target in found.targets
-        for index, place in enumerate(target.places)
-    ]
+    writers = sum(not writer.only_in_tests for writer in found.writers)
+    lines.append(f"{count(writers, 'writer')} outside tests, in {count(found.files, 'file')} searched.")
+    settings = []
+    for target in found.targets:
+        first, *others = target.places
+        settings.append((target.address, f"{len(target.places)} places" if others else "", first))
+        settings += (("", "", place) for place in others)
     return lines + (["", *table([("DATABASE", "SHARED BY", "WHERE"), *settings])] if settings else [])
 
 
@@ -88,4 +87,4 @@ def _server_lines(live: Server) -> list[str]:
 
 def _few(tables: Collection[str] | None) -> str:
     listed = ", ".join(sorted(tables or ()))
-    return listed if len(listed) <= 40 else f"{len(tables or ())} table(s)"
+    return listed if len(listed) <= 40 else count(len(tables or ()), "table")
