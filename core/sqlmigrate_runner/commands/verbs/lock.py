@@ -10,6 +10,7 @@ _STDERR = 2
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] -- COMMAND ..."
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="the program and its arguments, after --")
 
 
