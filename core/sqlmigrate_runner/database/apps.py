@@ -82,6 +82,10 @@ class Footprint(NamedTuple):
     tables: tuple[MappedTable, ...] = ()
     everything: bool = False
 
+    @property
+    def names(self) -> set[str]:
+        return {table.name for table in self.tables}
+
     @classmethod
     def of(cls, tables: Iterable[MappedTable], *, everything: bool = False) -> Footprint:
         """Merges models that share a table. No tables at all means everything."""

@@ -25,6 +25,8 @@ class Lock:
     spans_run = False
     # Whether the version table can be read, and the lock looked at, without waiting for a runner that is at work.
     can_peek = False
+    # Changes with each transaction before which somebody else may have written.
+    epoch = 0
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -54,6 +56,8 @@ class Lock:
 
     def begin(self) -> None:
         self.wait(self.try_begin)
+        if not self.spans_run:
+            self.epoch += 1
 
     def transaction(self) -> AbstractContextManager[None]:
         """Within `for_run`, a transaction under the lock."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import ConnectionInUse, MigrationError, despite, finally_
 from ..reporter import Applied, Reporter
@@ -14,6 +14,9 @@ from .dialects import Dialect, dialect_class
 from .drivers import BatchFailure, Batching, Driver, Row, driver_for
 from .interrupts import Interrupts
 from .lock import Lock
+
+if TYPE_CHECKING:
+    from .catalog import Catalog
 
 T = TypeVar("T")
 
@@ -202,6 +205,11 @@ class Session:
             self.dialect.create_table(self.table(suffix), columns.format_map(self.dialect.types))
             self.flush()
             self._tables = None
+
+    def catalog(self, only: Collection[str] | None = None) -> Catalog:
+        """The live schema, or at least its tables of these names. Raises Unsupported where it cannot be read."""
+        catalog: Catalog = self.dialect.part("catalog").read(self, only)
+        return catalog
 
     def owns(self, schema: str | None, name: str) -> bool:
         """Whether this is one of the runner's tables."""

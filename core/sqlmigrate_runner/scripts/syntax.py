@@ -131,7 +131,7 @@ class Syntax:
 
 def name_parts(name: str) -> list[str]:
     """The parts of a qualified name, without their quotes."""
-    return [unquote(part) for part in re.findall(_PART, name)]
+    return [name] if name.isidentifier() else [unquote(part) for part in re.findall(_PART, name)]
 
 
 def unquote(part: str) -> str:

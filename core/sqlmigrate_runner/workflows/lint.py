@@ -18,7 +18,7 @@ def guard_for(
     """A guard for this server that starts from `catalog`, else from its schema or, unless `live`, from nothing."""
     dialect = session.dialect
     if catalog is None and live:
-        catalog = dialect.part("catalog").read(session)
+        catalog = session.catalog()
     version = server_version or dialect.version
     return Guard(dialect.name, version, catalog, session.settings.edition, reader_for(session).syntax)
 

@@ -38,6 +38,7 @@ class Run:
         self.attempts = Attempts(session)
         self.durability = Durability(session)
         self.file, self.started = "", time.monotonic()
+        self._epoch = session.lock.epoch
 
     def apply(self, scripts: list[Script]) -> list[Applied]:
         try:
@@ -109,7 +110,8 @@ class Run:
 
     def admit(self, program: Program) -> None:
         """With the lock in hand, makes sure that the file is still due and that no gate objects."""
-        if not self.session.lock.spans_run and self.history.refresh():
+        before, self._epoch = self._epoch, self.session.lock.epoch
+        if before != self._epoch and self.history.refresh():
             raise Overtaken
         for gate in self.gates:
             gate.before_file(program)

@@ -20,7 +20,7 @@ from ...scripts.version import Version
 from ..drift.check import start_managing
 from ..migrator import Migrator
 from . import handover
-from .foreign import Foreign, ledgers_in, read_catalog
+from .foreign import Foreign, ledgers_in
 from .matching import Origins, match, origins_of
 
 
@@ -39,7 +39,7 @@ def up_to(migrator: Migrator, version: Version, *, check: bool = True) -> Baseli
     scripts = [script for number, script in folder.versioned.items() if number <= version]
     with migrator.locked() as session:
         try:
-            catalog = read_catalog(session)
+            catalog = session.catalog()
         except Unsupported as error:
             if check:
                 error.hint = "check the schema yourself, then pass --unchecked"
@@ -59,7 +59,7 @@ def from_ledger(migrator: Migrator, table: str | None = None) -> Baselined:
     folder = migrator.folder()
     origins = origins_of([*folder.versioned.values(), *folder.repeatable])
     with migrator.locked() as session:
-        catalog = read_catalog(session)
+        catalog = session.catalog()
         ledger = _choose(catalog, origins, table)
         entries = ledger.read(session)
         if not (entries.applied or entries.failed or entries.floor or entries.repeatable):

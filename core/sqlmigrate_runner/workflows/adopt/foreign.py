@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 from ...database.catalog import Catalog, Table
@@ -30,11 +29,6 @@ class Foreign(NamedTuple):
         columns = ", ".join(spelled[name] for name in self.kind.columns)
         table = dialect.qualify(self.table.schema, self.table.name)
         return self.kind.entries(session.query(f"SELECT {columns} FROM {table} ORDER BY 1"))
-
-
-def read_catalog(session: Session, only: Collection[str] | None = None) -> Catalog:
-    catalog: Catalog = session.dialect.part("catalog").read(session, only)
-    return catalog
 
 
 def ledgers_in(catalog: Catalog, *, any_schema: bool = False) -> list[Foreign]:

@@ -9,7 +9,7 @@ from typing import Any
 from ...database.facts import Facts
 from ...database.session import Session
 from ...errors import DatabaseError
-from .foreign import Foreign, read_catalog
+from .foreign import Foreign
 from .ledgers import rank
 
 _FACT = "handover"
@@ -45,7 +45,7 @@ def handed_over(session: Session) -> dict[Foreign, dict[str, Any]]:
     """Each ledger that is still there, with what was remembered of it."""
     if not (remembered := Facts(session).get(_FACT)):
         return {}
-    catalog, found = read_catalog(session, [then["table"] for then in remembered]), {}
+    catalog, found = session.catalog([then["table"] for then in remembered]), {}
     for then in remembered:
         # A database that was restored under another name has its tables in another schema on MySQL.
         table = catalog.table(then["table"], then["schema"]) or catalog.table(then["table"])

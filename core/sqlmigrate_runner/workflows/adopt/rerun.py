@@ -15,7 +15,7 @@ from ...scripts.syntax import name_parts
 from ..history import History
 from ..reading import reader_for
 from . import handover
-from .foreign import Foreign, ledgers_in, read_catalog
+from .foreign import Foreign, ledgers_in
 from .ledgers import TABLES
 from .matching import id_in, origins_of
 
@@ -40,7 +40,7 @@ class RerunCheck:
             taken = handover.sources(history.session) if history.adopted else []
             # Imported files may have been run through a ledger of any name. Others matter only on a first run.
             if imported or not history.versions.records:
-                catalog = read_catalog(history.session, None if imported else TABLES)
+                catalog = history.session.catalog(None if imported else TABLES)
             else:
                 catalog = Catalog("")
         except Unsupported:
@@ -56,7 +56,7 @@ class RerunCheck:
     def first_file(self, program: Program) -> None:
         """A dump of what Django, Alembic or Entity Framework built shows itself by its tables."""
         # Asking by name first spares a large dump a second reading.
-        if self.fresh and self.ledgers and program.created and read_catalog(self.session, program.created).tables:
+        if self.fresh and self.ledgers and program.created and self.session.catalog(program.created).tables:
             self._refuse_built([step for step in _creations(program) if not _CONDITIONAL.match(step.code)])
 
     def _ask(self, ledger: Foreign, *, trusted: bool) -> None:
@@ -92,7 +92,7 @@ class RerunCheck:
             yield from _creations(reader.read(script))
 
     def _existing(self, creations: list[Step]) -> list[Step]:
-        catalog = read_catalog(self.session, {step.table or "" for step in creations})
+        catalog = self.session.catalog({step.table or "" for step in creations})
         return [step for step in creations if _is_in(catalog, step)]
 
 

@@ -17,7 +17,6 @@ from ...guard import Guard, Verdict
 from ...scripts.folder import Script
 from ..history import History
 from ..lint import guard_for
-from .fit import read_catalog
 
 _FACT = "deployment"
 _AHEAD = 50
@@ -37,7 +36,7 @@ class Deployment:
 
     def __init__(self, history: History, scripts: Sequence[Script], active: Sequence[Release]) -> None:
         self.session = session = history.session
-        self.catalog = read_catalog(session)
+        self.catalog = session.catalog()
         self.files, self.releases = [*map(_id, scripts)], _names(active)
         # Whether the database was empty when the deployment began.
         self.building = not self.catalog.tables

@@ -14,7 +14,7 @@ from ...database.session import Session
 from ...errors import ConnectionInUse, DatabaseError, LockError, Misfit, despite
 from ...reporter import Reporter, log
 from ...settings import Settings
-from .fit import located, read_catalog, require_fit
+from .fit import located, require_fit
 from .sources import Sources
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Enrolment:
             self._origin = hashlib.sha256(origin.encode()).hexdigest()[:12]
             self._protected = Apps(session).protected(self.app)
         if self.checks:
-            catalog = read_catalog(session, None if more_to_come else footprint.tables)
+            catalog = session.catalog(None if more_to_come else footprint.names)
             require_fit(footprint.tables, catalog)
             self._checked, self._catalog = footprint, catalog if more_to_come else None
         self._register(footprint, lambda: nullcontext(session))
@@ -113,7 +113,7 @@ class Enrolment:
         footprint = self.footprint()
         if self._checked and footprint.tables != self._checked.tables and not self._serving:
             with self._session() as session:
-                require_fit(footprint.tables, read_catalog(session, footprint.tables))
+                require_fit(footprint.tables, session.catalog(footprint.names))
             self._checked = footprint
         self._register(footprint, self._session)
         files = sorted(self.sources.unfinished()) if self.sources else []
@@ -153,7 +153,7 @@ class Enrolment:
         with registry.changing(session) as apps:
             # Under the lock, a drop has either happened and shows here, or has yet to be judged.
             # A process that serves already is past refusing, and its other tables still need protecting.
-            catalog = read_catalog(session, footprint.tables)
+            catalog = session.catalog(footprint.names)
             if not self._serving:
                 require_fit(footprint.tables, catalog, inserts=self.checks)
             self._protected = apps.protected(app)

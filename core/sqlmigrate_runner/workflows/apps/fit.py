@@ -6,17 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from ...database.apps import Footprint, MappedTable
 from ...database.catalog import Catalog, Table
-from ...database.session import Session
 from ...database.triggers import assigns, fires
 from ...errors import Misfit
 
 _LISTED = 20
-
-
-def read_catalog(session: Session, tables: Iterable[MappedTable] | None = None) -> Catalog:
-    only = None if tables is None else {table.name for table in tables}
-    catalog: Catalog = session.dialect.part("catalog").read(session, only)
-    return catalog
 
 
 def require_fit(tables: Iterable[MappedTable], catalog: Catalog, *, inserts: bool = True) -> None:

@@ -12,7 +12,7 @@ from ...errors import FileError, Held, Place
 from ...guard import Change, Finding, Verdict
 from ..history import History
 from ..lint import lint_pending
-from .fit import listed, read_catalog
+from .fit import listed
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def users_of(history: History, releases: Sequence[Release], catalog: Catalog) ->
 def pending_holds(history: History, releases: Sequence[Release]) -> list[Hold]:
     if not history.plan().pending and not history.folder.repeatable:
         return []
-    catalog = read_catalog(history.session)
+    catalog = history.session.catalog()
     try:
         verdicts = lint_pending(history, catalog=catalog) if catalog.tables else []
     except FileError as error:

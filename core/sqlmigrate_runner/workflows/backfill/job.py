@@ -222,5 +222,5 @@ def find_table(session: Session, written: str) -> Table | None:
     """The table that a statement would mean by this name."""
     rules = find(session.dialect.name)()
     *schema, name = map(rules.stored, Cursor(parse(written, rules.syntax)).qualified())
-    table: Table | None = session.dialect.part("catalog").read(session, [name]).table(name, *schema[-1:])
+    table = session.catalog([name]).table(name, *schema[-1:])
     return table if table and "view" not in table.kind else None

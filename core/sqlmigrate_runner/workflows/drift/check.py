@@ -10,7 +10,6 @@ from ...database.session import Session
 from ...database.snapshot import Key, Snapshot, Stored
 from ...errors import Unsupported, UsageError
 from ...scripts.folder import Folder
-from ..adopt.foreign import read_catalog
 from ..history import History
 from ..migrator import Migrator
 from ..reading import reader_for
@@ -43,7 +42,7 @@ def find(history: History) -> tuple[Drift, Catalog]:
     for _ in range(_TRIES):
         history.versions.read()
         runs, stored = snapshot.runs(), snapshot.tables()
-        catalog = read_catalog(session)
+        catalog = session.catalog()
         # A run that began meanwhile has left its note by now, or has come and gone.
         later = snapshot.runs()
         if not history.versions.has_moved() or (runs and later.keys() == runs.keys()):

@@ -162,7 +162,7 @@ def _is_plain(step: Step) -> bool:
 
 
 def _bare(target: str) -> str:
-    return target if target.isidentifier() else unquote(target) if target[0] == "'" else name_parts(target)[-1]
+    return unquote(target) if target[0] == "'" else name_parts(target)[-1]
 
 
 def _telling_words(name: str) -> Iterable[str]:

@@ -48,7 +48,7 @@ class Live(NamedTuple):
         if only is not None and not only:
             return cls({}, frozenset())
         names = None if only is None or len(only) > _MANY else sorted({*only, session.dialect.table})
-        return cls.of(session, session.dialect.part("catalog").read(session, names))
+        return cls.of(session, session.catalog(names))
 
     @classmethod
     def of(cls, session: Session, catalog: Catalog) -> Live:

@@ -23,6 +23,7 @@ class Enforcement(Gate):
     deployment: Deployment | None = None
     # How far the version table had got when the deployment's model of the schema was last true.
     position = 0
+    epoch = 0
 
     def status(self) -> dict[str, list[dict[str, object]]]:
         active = Apps(self.session).active()
@@ -42,9 +43,9 @@ class Enforcement(Gate):
 
     def before_file(self, program: Program) -> None:
         script, earlier = program.script, self.releases
-        # While the lock spans the run, nobody can register.
-        if earlier is None or not (self.session.lock.spans_run or self.dry_run):
-            self.releases = self.apps.all()
+        # Nobody can register but between two of our turns with the lock.
+        if earlier is None or self.epoch != self.session.lock.epoch:
+            self.releases, self.epoch = self.apps.all(), self.session.lock.epoch
             if self.releases != (earlier or []):
                 self._refuse_others()
         active = [release for release in self.releases or () if not release.retired]

@@ -42,12 +42,11 @@ class OtherTools(Gate):
             self.check.first_file(program)
 
     def _may_have_ledger(self) -> bool:
-        """Spares most first runs the check's imports and round trips."""
+        """Spares most first runs the check's imports."""
         try:
-            names = self.session.dialect.part("names")
+            return bool(self.session.catalog({table for tables in OTHER_LEDGERS.values() for table in tables}).tables)
         except Unsupported:
-            return True
-        return bool(names.any_taken(self.session, {table for tables in OTHER_LEDGERS.values() for table in tables}))
+            return False
 
 
 GATE = OtherTools

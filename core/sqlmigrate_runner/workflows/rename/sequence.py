@@ -68,7 +68,7 @@ def _prepare(history: History, request: str) -> Rename:
         if any(mentions(chunk, name) for chunk in script.chunks()):
             hint = "run `migrate` first: the files are written from this database's schema"
             raise UsageError(f"{script.name} is pending, and may change {name}", hint=hint)
-    catalog = session.dialect.part("catalog").read(session)
+    catalog = session.catalog()
     table = catalog.table(name, *schema)
     if not table or "view" in table.kind:
         raise UsageError(f"this database has no table {'.'.join([*schema, name])}", hint="check the name")

@@ -8,7 +8,7 @@ from ...database.ledger import Ledger
 from ...database.privileges import Roles
 from ...database.session import Session
 from ...errors import DatabaseError, Unsupported
-from ..adopt.foreign import Foreign, ledgers_in, read_catalog
+from ..adopt.foreign import Foreign, ledgers_in
 from .found import OURS
 
 
@@ -35,7 +35,7 @@ def survey(session: Session) -> Server:
     ours = [Kept(OURS, dialect.schema, dialect.table, len(Ledger(session).read()))] if session.has_table() else []
     theirs = [
         Kept(ledger.kind.tool, ledger.table.schema, ledger.table.name, _count(session, ledger))
-        for ledger in ledgers_in(read_catalog(session), any_schema=True)
+        for ledger in ledgers_in(session.catalog(), any_schema=True)
     ]
     try:
         return Server(ours + theirs, dialect.part("privileges").ddl_roles(session))

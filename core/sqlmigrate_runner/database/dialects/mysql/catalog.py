@@ -50,6 +50,9 @@ def read(session: Source, only: Collection[str] | None = None) -> Catalog:
         return grouped(map(_text, session.query(query, names)))
 
     found = rows("tables", "table_type, table_collation")
+    found = {name: row for name, row in found.items() if not session.owns(schema, name)}
+    if not found:
+        return Catalog(schema or "", functions=_functions(session) if only is None else ())
     columns = rows("columns", _COLUMN)
     indexes = rows("statistics", f"{_INDEX}, {'NULL' if mariadb else 'expression'}")
     references = rows("key_column_usage", _REFERENCE, "referenced_table_name IS NOT NULL AND table_schema")
@@ -65,8 +68,6 @@ def read(session: Source, only: Collection[str] | None = None) -> Catalog:
         checks = rows(joined, "constraint_name, check_clause, enforced", "constraint_type = 'CHECK' AND table_schema")
     tables = []
     for name, ((kind, collation),) in sorted(found.items()):
-        if session.owns(schema, name):
-            continue
         own = tuple(_column(row, mariadb) for row in sorted(columns[name]))
         keys = tuple(_indexes(indexes[name]))
         constraints = [

@@ -102,7 +102,7 @@ def read(session: Source, only: Collection[str] | None = None) -> Catalog:
     found = [row for row in session.query(_TABLES + condition, names) if not session.owns(row[1], row[2])]
     oids = ",".join(str(int(row[0])) for row in found)
     columns, indexes, keys, triggers, parents, uses = (
-        grouped(session.query(f"{query} IN (SELECT unnest('{{{oids}}}'::oid[]))", ()))
+        grouped(session.query(f"{query} IN (SELECT unnest('{{{oids}}}'::oid[]))", ()) if found else ())
         for query in (_COLUMNS, _INDEXES, _KEYS, _TRIGGERS, _PARENTS, _USES)
     )
     # Inside a transaction the fixed settings would outlast the queries.
@@ -124,10 +124,11 @@ def read(session: Source, only: Collection[str] | None = None) -> Catalog:
                 uses=tuple(sorted({(row[0], row[1], row[2]) for row in uses[oid]}, key=str)),
             )
         )
+    enums = session.query(_ENUMS, ()) if found or only is None else ()
     return Catalog(
         path[0] if path else "public",
         tuple(sorted(tables)),
-        tuple(sorted(Enum(schema, name, tuple(values)) for schema, name, values in session.query(_ENUMS, ()))),
+        tuple(sorted(Enum(schema, name, tuple(values)) for schema, name, values in enums)),
         tuple(Function(*row) for row in session.query(_FUNCTIONS, ())) if only is None else (),
         tuple(path),
         tuple(Domain(*row) for row in session.query(_DOMAINS, ())) if only is None else (),

@@ -24,6 +24,11 @@ def is_busy(error: DatabaseError) -> bool:
     return (error.code or "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED_SHAREDCACHE"))
 
 
+def set_wait(session: Session, milliseconds: int) -> None:
+    """How long a statement waits for other connections. Of several in a row, only the last is sent."""
+    session.owed = f"PRAGMA busy_timeout = {milliseconds}"
+
+
 class SQLite(Dialect):
     name = "sqlite"
     drivers = ("sqlite3",)
@@ -41,11 +46,11 @@ class SQLite(Dialect):
 
     def begin(self) -> None:
         self.session.send("BEGIN IMMEDIATE")
-        self._at_begin = self._changes()
+        self._at_begin = self.session.driver.connection.total_changes, self.session.value("PRAGMA schema_version")
 
     def commit(self, *, lazily: bool = False) -> None:
         # Even a COMMIT with nothing to write would wait for every reader to finish.
-        self.session.send("ROLLBACK" if self._changes() == self._at_begin else "COMMIT")
+        self.session.send("COMMIT" if self._has_written() else "ROLLBACK")
         self.wait_patiently()
 
     def rollback(self) -> None:
@@ -55,10 +60,11 @@ class SQLite(Dialect):
     def wait_patiently(self) -> None:
         # Only a run changes how long the host's connection waits.
         if self.in_run:
-            self.session.send(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
+            set_wait(self.session, BUSY_MILLISECONDS)
 
-    def _changes(self) -> tuple[int, int]:
-        return self.session.driver.connection.total_changes, self.session.value("PRAGMA schema_version")
+    def _has_written(self) -> bool:
+        session, (rows, schema) = self.session, self._at_begin
+        return bool(session.driver.connection.total_changes != rows or session.value("PRAGMA schema_version") != schema)
 
     def existing(self, names: Sequence[str]) -> set[str]:
         sql = f"SELECT lower(name) FROM sqlite_master WHERE name COLLATE NOCASE IN ({', '.join('?' * len(names))})"
@@ -93,17 +99,22 @@ class _WriteLock(Lock):
             dialect.wait_patiently()
             yield
 
+    def begin(self) -> None:
+        try:
+            self.wait(self.try_begin)
+            self.epoch = self.session.value("PRAGMA data_version")
+        finally:
+            set_wait(self.session, BUSY_MILLISECONDS)
+
     def try_begin(self) -> bool:
         session = self.session
-        session.send("PRAGMA busy_timeout = 20")
+        set_wait(session, 20)
         try:
             session.dialect.begin()
         except DatabaseError as error:
             if not is_busy(error):
                 raise
             return False
-        finally:
-            session.send(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS}")
         if self.side_file is None:
             path = session.query("PRAGMA database_list")[0][2]
             name = session.settings.lock_name or session.dialect.table.lower()

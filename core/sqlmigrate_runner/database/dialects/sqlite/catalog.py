@@ -47,6 +47,8 @@ def read(session: Source, only: Collection[str] | None = None) -> Catalog:
     condition, names = named("tbl_name", only)
     master = f"FROM sqlite_master WHERE substr(tbl_name, 1, 7) <> 'sqlite_' AND {condition}"
     objects = session.query(f"SELECT type, name, tbl_name, sql {master} ORDER BY name", names)
+    if not objects:
+        return Catalog(_SCHEMA)
 
     def rows(query: str, which: str = "type = 'table' AND rootpage > 0") -> dict[Any, list[Sequence[Any]]]:
         return grouped(session.query(query.format(f"(SELECT name {master} AND {which}) m CROSS JOIN"), names))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....errors import DatabaseError
 from ....scripts.program import Step
 from ..generic.traffic import Blocker, Traffic
-from . import BUSY_MILLISECONDS, is_busy
+from . import BUSY_MILLISECONDS, is_busy, set_wait
 
 
 class SQLiteTraffic(Traffic):
@@ -20,7 +20,7 @@ class SQLiteTraffic(Traffic):
         if patient != self.patient and self.in_transaction:
             self.patient = patient
             short = round(self.settings.table_lock_wait * 1000)
-            self.session.send(f"PRAGMA busy_timeout = {BUSY_MILLISECONDS if patient or not short else short}")
+            set_wait(self.session, BUSY_MILLISECONDS if patient or not short else short)
 
     def is_timeout(self, error: DatabaseError) -> bool:
         return is_busy(error)
