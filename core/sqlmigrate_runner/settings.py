@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 from .errors import UsageError
 
+NAME_THE_FOLDER = (
+    "pass --dir, or add \"DIR\" to SQLMIGRATE_RUNNER in Django's settings, or SQLMIGRATE_RUNNER_DIR to Flask's config"
+)
 # Each tool's usual table comes first.
 OTHER_LEDGERS = {
     "flyway": ("flyway_schema_history", "schema_version", "dblift_schema_history"),
@@ -67,7 +70,7 @@ class Settings(NamedTuple):
 
     def folder(self) -> str:
         if self.dir is None:
-            raise UsageError("no migrations folder is set", hint="pass --dir, or set DIR")
+            raise UsageError("no migrations folder is set", hint=NAME_THE_FOLDER)
         return self.dir
 
 

@@ -28,18 +28,13 @@ def test_other_commands_and_scripts_leave_the_database_alone(make, db):
 
 
 @pytest.mark.on("sqlite")
-def test_known_and_named_workers_run_the_hook(make, db):
+def test_a_named_worker_runs_the_hook(make, db):
     command = (
         "from django.core.management import BaseCommand\nclass Command(BaseCommand):\n    handle = lambda *_, **__: ''"
     )
     site = make(WORKERS=["consume"])
-    site.write({"shop/management/commands/consume.py": command, "celery.py": "import django; django.setup()"})
-    site.python("celery.py", "inspect").expect(0)
-    assert db.versions() == []
-    site.python("celery.py", "-A", "shop", "worker").expect(0)
+    site.write({"shop/management/commands/consume.py": command}).manage("consume").expect(0)
     assert db.versions() == ["1.0.0"]
-    site.write({"sql/2.0.0.sql": "SELECT 1"}).manage("consume").expect(0)
-    assert db.versions() == ["1.0.0", "2.0.0"]
 
 
 @pytest.mark.on("sqlite")

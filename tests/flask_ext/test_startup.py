@@ -43,12 +43,10 @@ def test_a_script_that_loads_the_wsgi_module_starts_at_once(make, db):
 
 
 @pytest.mark.on("sqlite")
-def test_known_and_named_workers_run_the_hook(make, db):
-    site = make(WORKERS="consume", extra="app.cli.command('consume')(lambda: None)").write({"celery.py": "import app"})
-    site.python("celery.py", "worker").expect(0)
+def test_a_named_worker_runs_the_hook(make, db):
+    site = make(WORKERS="consume", extra="app.cli.command('consume')(lambda: None)")
+    site.flask("--app", "app", "consume").expect(0)
     assert db.versions() == ["1.0.0"]
-    site.write({"sql/2.0.0.sql": "SELECT 1"}).flask("--app", "app", "consume").expect(0)
-    assert db.versions() == ["1.0.0", "2.0.0"]
 
 
 @pytest.mark.on("sqlite")

@@ -143,8 +143,8 @@ UPDATE users SET n = 1 WHERE id = 3 OR n IS NULL => unbatched-change
 UPDATE users u SET n = t.id FROM teams t WHERE u.id = t.id => unbatched-change
 WITH gone AS (DELETE FROM users WHERE n > 1 RETURNING id) SELECT count(*) FROM gone => unbatched-change
 -- sqlmigrate:backfill table=users | UPDATE users SET n = 1 => unbatched-change
--- sqlmigrate:backfill table=users | UPDATE users SET n = id WHERE {batch} // CREATE UNIQUE INDEX CONCURRENTLY ON users (n) =>
--- sqlmigrate:backfill table=users | UPDATE users SET n = id WHERE {batch} // ALTER TABLE users ALTER n SET NOT NULL => blocking-validation
+-- sqlmigrate:backfill table=users | -- sqlmigrate:verify SELECT 0 | UPDATE users SET n = id WHERE {batch} // CREATE UNIQUE INDEX CONCURRENTLY ON users (n) =>
+-- sqlmigrate:backfill table=users | -- sqlmigrate:verify SELECT 0 | UPDATE users SET n = id WHERE {batch} // ALTER TABLE users ALTER n SET NOT NULL => blocking-validation
 COMMENT ON TABLE users IS 'DROP TABLE users;'; /* DROP TABLE users; */ SELECT 'DROP TABLE users' -- DROP TABLE users =>
 CREATE FUNCTION f() RETURNS void LANGUAGE plpgsql AS $$ BEGIN DROP TABLE users; END $$ =>
 SELECT tidy() => drop-column

@@ -105,6 +105,8 @@ def test_changes_tell_what_a_backfill_sets_and_what_is_constrained():
     guard = postgres()
     sql = "-- sqlmigrate:backfill table=public.users\nUPDATE users SET (n, visits) = (id, 1), code = mail WHERE {batch}"
     assert changes(guard, sql) == [("fill", "users", column) for column in ("n", "visits", "code")]
+    assert not guard.backfilled
+    changes(guard, f"-- sqlmigrate:verify SELECT 0\n{sql}")
     assert guard.backfilled == {("users", "n"), ("users", "visits"), ("users", "code")}
     assert changes(guard, "CREATE UNIQUE INDEX CONCURRENTLY ON users (n)") == [("constrain", "users", "n")]
 
@@ -175,3 +177,9 @@ def test_a_mangled_statement_never_crashes(case, data):
     except FileError:
         return
     assert all(found.harm and found.safe for found in verdict.findings)
+
+
+def test_an_upsert_in_a_backfill_fills_what_it_changes_in_existing_rows():
+    sql = "-- sqlmigrate:backfill table=users\nINSERT INTO users SELECT * FROM users WHERE {batch} ON CONFLICT (id) DO "
+    sql += "UPDATE SET id = users.id, (n, visits) = (1, 2), code = excluded.code, mail = 'mail'"
+    assert changes(postgres(), sql) == [("fill", "users", column) for column in ("n", "visits", "code", "mail")]

@@ -1,6 +1,6 @@
 import pytest
 
-from sqlmigrate_runner import Migrator
+from sqlmigrate_runner import Migrator, UsageError
 from sqlmigrate_runner.database.apps import EVERYTHING, Apps
 from sqlmigrate_runner.database.facts import Facts
 from sqlmigrate_runner.workflows.doctor import examine
@@ -86,3 +86,13 @@ def test_code_that_runs_a_tool_may_do_so_at_start_up(migrator, source):
     register(migrator, "check", None)
     source.write({"Deploy.cs": "new DacServices(c).Deploy(p);"})
     assert states(migrator, source)[2] == "unknown"
+
+
+@pytest.mark.on("sqlite")
+def test_the_advice_is_that_of_the_other_commands(migrator, cli, db):
+    db.execute("ALTER TABLE users ADD sly int")
+    [fix] = examine(migrator, [])[1].fix
+    assert "baseline VERSION" in fix and fix in cli("drift").expect(1).stdout
+    with pytest.raises(UsageError, match="SQLMIGRATE_RUNNER_DIR to Flask's config") as refusal:
+        Migrator(db.connect()).migrate()
+    assert refusal.value.hint in examine(Migrator(db.connect()), [])[1].fix

@@ -19,7 +19,7 @@ def migrate(db, folder, **settings):
 
 REFUSED = [
     ("any", "COMMIT;\nINSERT INTO t VALUES (2);", "half applied"),
-    ("any", "ROLLBACK;", "would undo"),
+    ("any", "ROLLBACK;", "roll back to a savepoint"),
     ("any", "BEGIN;\nINSERT INTO t VALUES (2);", "never committed"),
     ("any", "DROP TABLE sqlmigrate_versions;", "runner's own tables"),
     ("any", "DELETE FROM sqlmigrate_versions;", "runner's own tables"),

@@ -146,7 +146,7 @@ class TestForeignKeys:
         assert self.migrate(db, folder, lead + self.REBUILD.format("true")) == 1
 
     def test_a_rebuild_that_orphans_rows_is_undone(self, db, folder):
-        with pytest.raises(StatementError, match=r"1 row\(s\) of child have no parent"):
+        with pytest.raises(StatementError, match=r"child has 1 row with no parent"):
             self.migrate(db, folder, self.REBUILD.format("false"))
         assert db.value("SELECT old FROM parent") == "x"
 

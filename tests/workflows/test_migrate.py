@@ -128,3 +128,18 @@ class TestRepeatableFiles:
         (self.define(folder, 1).path / "2.0.0.sql").unlink()
         cli("migrate").expect(0)
         assert db.value("SELECT n FROM v") == 2
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize("empty", ["", "\r\n"])
+def test_sql_written_into_a_file_that_was_applied_empty_is_not_offered_repair(db, folder, cli, empty):
+    folder.numbered(empty)
+    cli("migrate").expect(0)
+    folder.numbered("CREATE TABLE t (n int)")
+    said = cli("migrate").expect(1).stderr
+    assert "none of its SQL has run" in said and "new file" in said and "repair" not in said
+    folder.numbered(" \n")
+    assert "repair" in cli("migrate").expect(1).stderr
+    folder.numbered(empty, "CREATE TABLE t (n int)")
+    cli("migrate").expect(0)
+    assert "t" in db.all_tables()

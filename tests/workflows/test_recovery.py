@@ -37,7 +37,7 @@ def test_the_error_lists_what_stuck_and_the_file_runs_again_from_the_top(db, att
     message = attempt(text + BROKEN, StatementError)
     assert "line 2: CREATE TABLE IF NOT EXISTS a" in message
     assert "line 3: CREATE TABLE IF NOT EXISTS b" in message
-    assert "2 statement(s) committed, and it stopped before line 4" in cli("status", "--check").expect(3).stdout
+    assert "2 statements committed, and it stopped before line 4" in cli("status", "--check").expect(3).stdout
     db.execute("DROP TABLE a")
     attempt(text + MENDED)
     assert (db.tables(), db.rows("SELECT * FROM sqlmigrate_versions_attempts")) == ({"accounts", "a", "b"}, [])
@@ -70,7 +70,7 @@ def test_resume_still_works_after_plain_runs_tripped_over_the_first_attempt(db, 
 
 def test_resume_refuses_if_a_committed_statement_changed(attempt):
     attempt(SCALE + BROKEN, StatementError)
-    assert "have changed" in attempt(SCALE.replace("100", "10") + MENDED, PartlyApplied, resume=True)
+    assert "has changed" in attempt(SCALE.replace("100", "10") + MENDED, PartlyApplied, resume=True)
 
 
 def test_resume_refuses_if_a_temporary_table_is_gone(attempt):
@@ -148,7 +148,7 @@ def test_after_a_kill_status_shows_how_far_the_file_got(db, folder, cli):
     wait_until(lambda: db.column("SELECT done FROM sqlmigrate_versions_attempts") == [2])
     process.kill()
     finish(process)
-    assert "2 statement(s) committed, and it stopped before line 4" in cli("status").stdout
+    assert "2 statements committed, and it stopped before line 4" in cli("status").stdout
     folder.numbered(ACCOUNTS, text)
     assert "2.0.0.sql" in cli("migrate").expect(1).stderr
     cli("migrate", "--resume").expect(0)

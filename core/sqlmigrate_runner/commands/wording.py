@@ -1,13 +1,9 @@
-"""Counts, paths and tables, as every command shows them."""
+"""Paths and tables, as every command shows them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def short_path(path: str, root: str | None = None) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..plural import count
 from .ledger import now
 from .own_table import OwnTable
 
@@ -40,9 +41,8 @@ class Attempt(NamedTuple):
 
     def __str__(self) -> str:
         rest = "the outcome of the one at" if self.doubtful else "it stopped before"
-        return (
-            f"{self.done} statement(s) committed, and {rest} line {self.next_line}{' is unknown' * bool(self.doubtful)}"
-        )
+        unknown = " is unknown" * bool(self.doubtful)
+        return f"{count(self.done, 'statement')} committed, and {rest} line {self.next_line}{unknown}"
 
 
 _NAMES = Attempt._fields

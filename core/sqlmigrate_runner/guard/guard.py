@@ -49,7 +49,7 @@ class Guard:
         self._rules.syntax = syntax or self._rules.syntax
         self._schema = Schema(home=self._rules.default_schema)
         self._deployment = HISTORY + 1
-        # The (table, column) pairs that the backfill files seen so far fill.
+        # The (table, column) pairs that the backfill files seen so far fill, if they have a `verify`.
         self.backfilled: set[tuple[str, str]] = set()
         if catalog is not None:
             live.load(Reading(self._rules, self._schema, "", HISTORY), catalog)
@@ -99,7 +99,7 @@ class Guard:
                     end_step(reading)
             _suspect(reading, statement, reading.findings[found:])
         end_step(reading)
-        return self._verdict(reading)
+        return self._verdict(reading, verifies="verify" in directives)
 
     def _statements(self, reading: Reading, statement: Statement, allowed: dict[str, str]) -> Iterator[Nodes]:
         """The statement, or each one of a batch. Sets the reading's site to the one that it yields."""
@@ -133,14 +133,14 @@ class Guard:
                 return {directive.name for statement in statements for directive in statement.directives}
         return set()
 
-    def _verdict(self, reading: Reading) -> Verdict:
+    def _verdict(self, reading: Reading, *, verifies: bool) -> Verdict:
         for table in reading.temporary:
             self._schema.tables.pop(table.key, None)
         # A dump drops each table in case it exists, and then creates it.
         remade = {name for key, name in reading.supposed.items() if key in self._schema.tables}
         findings = (f for f in reading.findings if not (f.table in remade and f.rule in ("drop-table", "drop-view")))
         changes = [c for c in reading.changes if not (c.table in remade and c.kind == "drop" and not c.column)]
-        if reading.backfill:
+        if reading.backfill and verifies:
             self.backfilled |= {(c.table, c.column) for c in changes if c.kind == "fill" and c.column}
         return Verdict(
             reading.file,

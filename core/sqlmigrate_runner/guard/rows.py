@@ -23,7 +23,10 @@ _INTEGER = r"(-?[0-9]{1,20})"
 def insert(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
     """Notes where copied rows come from, by which a rebuilt table is told from an emptied one."""
     cursor.take_all(*_MODIFIERS, *_CONFLICT)
-    table = reading.find(cursor.qualified())
+    parts = cursor.qualified()
+    table = reading.find(parts)
+    if reading.backfill:
+        _upsert(reading, parts, Cursor(cursor.nodes[cursor.at :]))
     if cursor.take("AS"):
         cursor.name()
     inner = cursor.peek().items
@@ -44,6 +47,20 @@ def insert(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
             # Where the query's columns are not known, the rows are taken to be copied whole.
             sources = table.sources if found is None else found[at].sources if at < len(found) else frozenset()
             reading.alter(table, column, "fill", sources=column.sources | sources)
+
+
+def _upsert(reading: Reading, parts: Nodes, cursor: Cursor) -> None:
+    """Notes what an INSERT sets in the rows that are there already."""
+    own = rf"(?:{re.escape(reading.key_of(parts[-1]))} \. )?"
+    while cursor:
+        if not cursor.take("DO UPDATE SET", "DUPLICATE KEY UPDATE"):
+            cursor.next()
+            continue
+        for assignment in separated(cursor.until({"WHERE", "RETURNING", "ON"})):
+            # `id = id` is the usual way to leave a row alone.
+            said = " ".join(reading.key_of(node) if node.is_name else node.up for node in assignment)
+            if not re.fullmatch(rf"{own}(\w+) = {own}\1", said):
+                _assign(reading, reading.table(parts), assignment, parts)
 
 
 def update(reading: Reading, cursor: Cursor) -> None:

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import NamedTuple
 
 from ..errors import HistoryError
 from .folder import Folder, Script
 from .version import Version
+
+# The checksums of a file as `new` makes it, and as an editor may save it.
+_EMPTY = (sha256(b"").hexdigest(), sha256(b"\n").hexdigest())
+
+
+def is_blank(script: Script) -> bool:
+    return all(chunk.isspace() for chunk in script.chunks())
 
 
 class Record(NamedTuple):
@@ -25,24 +33,30 @@ class Record(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`late` are the pending files older than the newest applied; `ahead` were applied by a later release."""
+    """`late` are the pending files older than the newest applied; `ahead` were applied by a later release.
+
+    `unrun` are those of the `edited` that were empty when they were recorded, and have text now.
+    """
 
     pending: list[Script]
     late: list[Script]
     edited: list[Script]
     missing: list[Record]
     ahead: list[Record]
+    unrun: list[Script]
 
     @classmethod
     def make(cls, folder: Folder, records: Mapping[str, Record]) -> Plan:
         others = dict(records)
         pending: list[Script] = []
-        edited, late_count, last_order = [], 0, 0
+        edited, unrun, late_count, last_order = [], [], 0, 0
         for script in folder.versioned.values():
             if record := others.pop(script.key, None):
                 late_count, last_order = len(pending), max(last_order, record.order)
                 if not record.knows(script):
                     edited.append(script)
+                    if record.checksum in _EMPTY and not record.earlier and not is_blank(script):
+                        unrun.append(script)
             else:
                 pending.append(script)
         missing, ahead = [], []
@@ -56,7 +70,7 @@ class Plan(NamedTuple):
                 ahead.append(record)
             else:
                 missing.append(record)
-        return cls(pending, pending[:late_count], edited, missing, ahead)
+        return cls(pending, pending[:late_count], edited, missing, ahead, unrun)
 
     def up_to(self, version: Version | None) -> list[Script]:
         return [script for script in self.pending if not version or (script.version or version) <= version]
@@ -64,16 +78,16 @@ class Plan(NamedTuple):
     def check(self, *, out_of_order: bool) -> None:
         """Raises HistoryError, with every offender, if the files and the records disagree."""
         late = [] if out_of_order else self.late
+        edited = [script for script in self.edited if script not in self.unrun]
         problems = [
-            *(f"{script.name} was edited after it was applied" for script in self.edited),
+            *(f"{script.name} was edited after it was applied" for script in edited),
+            *(f"{script.name} was empty when it was applied, so none of its SQL has run" for script in self.unrun),
             *(f"{record.file} was applied as {record.key}, but is not in the folder" for record in self.missing),
             *(f"{script.name} is pending, but older than the newest applied file" for script in late),
         ]
         cures = (
-            (
-                self.edited,
-                "undo the edit (or the change of encoding), or accept it without running it: `repair VERSION`",
-            ),
+            (edited, "undo the edit (or the change of encoding), or accept it without running it: `repair VERSION`"),
+            (self.unrun, "move the SQL that has not run to a new file (`new NAME`), and leave the old one empty"),
             (self.missing, "put the missing file back"),
             (late, "give the pending file a newer version, or allow it with --out-of-order"),
         )

@@ -273,7 +273,8 @@ class _Survey:
         elif "outside" in first:
             program.transactional = False
         elif "rollback" in first:
-            raise _refusal(first["rollback"], "this would undo the file, which would still be recorded", _SPLIT)
+            hint = "take it out; to undo only a part of the file, roll back to a savepoint"
+            raise _refusal(first["rollback"], "this would undo the file, which would still be recorded", hint)
         elif "commit" in first and not program.is_dump and Does.AUTOCOMMITS not in program.does:
             raise _refusal(first["commit"], "a COMMIT in the middle could leave the file half applied", _SPLIT)
 

@@ -13,6 +13,8 @@ from ..database.facts import Facts
 from ..database.ledger import now, whoami
 from ..database.session import Session
 from ..errors import DatabaseError, Unsupported
+from ..plural import count
+from ..settings import NAME_THE_FOLDER
 from .adopt import handover
 from .adopt.foreign import Foreign, ledgers_in
 from .drift import check
@@ -180,7 +182,7 @@ def _owner(session: Session) -> _Finding:
 
 def _pending(history: History) -> Iterator[_Finding]:
     if not history.session.settings.dir:
-        yield _Finding(UNKNOWN, "no migrations folder is set", "pass --dir, or set DIR")
+        yield _Finding(UNKNOWN, "no migrations folder is set", NAME_THE_FOLDER)
         return
     history.refresh()
     status = read_status(history)
@@ -193,7 +195,7 @@ def _pending(history: History) -> Iterator[_Finding]:
         remaining = [item["text"] for items in status.sections.values() for item in items if item.get("remains")]
         yield _Finding(FAILED, f"work remains: {_some(remaining)}", "finish what `status` lists")
     elif not status.problems:
-        yield _Finding(PASSED, f"all {len(status.files)} file(s) are applied")
+        yield _Finding(PASSED, f"{count(len(status.files), 'file')} applied, and none pending")
 
 
 def _drift(drift: check.Drift | None) -> Iterator[_Finding]:
@@ -202,13 +204,12 @@ def _drift(drift: check.Drift | None) -> Iterator[_Finding]:
     elif not drift.watched:
         yield _Finding(UNKNOWN, "there is no snapshot to compare with", "take one with `drift --accept`")
     elif drift.changes:
-        fix = "undo what `drift` lists, or put it in a file and then run `drift --accept`"
-        yield from (_Finding(FAILED, f"drift: {change}", fix) for change in drift.changes[:_SHOWN])
+        yield from (_Finding(FAILED, f"drift: {change}", check.ADVICE) for change in drift.changes[:_SHOWN])
     elif drift.uncertain:
-        evidence = f"{len(drift.uncertain)} change(s) may or may not be the runner's own"
+        evidence = f"{count(len(drift.uncertain), 'change')} may or may not be the runner's own"
         yield _Finding(UNKNOWN, evidence, "check what `drift` lists, then run `drift --accept`")
     else:
-        yield _Finding(PASSED, f"no drift in {len(drift.managed)} managed table(s)")
+        yield _Finding(PASSED, f"no drift in {count(len(drift.managed), 'managed table')}")
 
 
 def _startup(releases: list[Release], sources: _Sources) -> Iterator[_Finding]:

@@ -25,7 +25,7 @@ class Durability:
         self._confirmed_at = time.monotonic()
 
     def confirming(self) -> AbstractContextManager[None]:
-        return finally_(self._confirm)
+        return finally_(self.confirm)
 
     def unconfirmed(self) -> list[str]:
         return [applied.file for _, _, applied in self._waiting]
@@ -44,13 +44,14 @@ class Durability:
         self._wait(ledger, record, script, started)
         ledger.note(record)
         if not self.session.dialect.commits_lazily or time.monotonic() - self._confirmed_at > _CONFIRM_EVERY:
-            self._confirm()
+            self.confirm()
 
     def _wait(self, ledger: Ledger, record: Record, script: Script, started: float) -> None:
         applied = Applied(script.version and str(script.version), script.name, time.monotonic() - started)
         self._waiting.append((ledger, record, applied))
 
-    def _confirm(self) -> None:
+    def confirm(self) -> None:
+        """Makes the files committed so far durable, and reports them."""
         if self._in_doubt:
             ledger, record, _ = self._waiting[-1]
             if not ledger.holds(record.key, record.checksum):

@@ -10,6 +10,7 @@ from itertools import islice
 
 from ..database.attempts import Attempt
 from ..errors import PartlyApplied, Place, UsageError
+from ..plural import count
 from ..scripts.effects import Does
 from ..scripts.program import Program, Step
 from .history import Request
@@ -68,9 +69,9 @@ def find_start(program: Program, earlier: Attempt | None, request: Request, *, t
         if not request.resume:
             return Start()
         raise PartlyApplied(
-            f"the first {earlier.done} statement(s) have changed since they committed, so the file cannot be resumed",
+            f"the part that committed ({count(earlier.done, 'statement')}) has changed, so the file cannot be resumed",
             place=Place(name),
-            hint="put them back as they were, or make them safe to repeat and use `migrate --from-top`",
+            hint="put it back as it was, or make it safe to repeat and use `migrate --from-top`",
         )
     if request.outcome == "applied" and not earlier.doubtful:
         raise UsageError(f"no statement of {name} is in doubt", hint="use `migrate --resume` without --outcome")

@@ -6,10 +6,13 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from ..errors import Held
+from ..scripts.folder import Script
+from ..scripts.plan import is_blank
 from ..settings import Settings
 from .migrator import Migrator
 
@@ -88,7 +91,7 @@ def start(
         return None
     with lend() as connection:
         migrator = Migrator(connection, **settings._asdict())
-        held = _migrate(migrator) if settings.on_startup == "migrate" else None
+        held = _migrate(migrator, developing) if settings.on_startup == "migrate" else None
         if not (checks or registers or held):
             return None
         from .apps.enrolment import Enrolment
@@ -99,10 +102,28 @@ def start(
     return enrolment
 
 
-def _migrate(migrator: Migrator) -> Held | None:
+def _migrate(migrator: Migrator, developing: bool) -> Held | None:
+    to = None
+    if developing:
+        # Such a server reloads between `new` and the writing of the file's SQL.
+        scripts = list(migrator.folder().versioned.values())
+        if unwritten := _unwritten(migrator, scripts):
+            migrator.reporter.notice(f"Left pending while empty: {', '.join(script.name for script in unwritten)}")
+            if unwritten == scripts:
+                return None
+            to = scripts[-len(unwritten) - 1].key
     try:
-        migrator.migrate()
+        migrator.migrate(to)
     except Held as held:
         migrator.reporter.notice(f"Held: {held}")
         return held
     return None
+
+
+def _unwritten(migrator: Migrator, scripts: list[Script]) -> list[Script]:
+    """The files at the end that are empty and pending."""
+    blank = list(takewhile(is_blank, reversed(scripts)))
+    if not blank:
+        return []
+    with migrator.history() as history:
+        return list(takewhile(lambda script: script.key not in history.versions.records, blank))[::-1]

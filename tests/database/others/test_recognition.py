@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from sqlmigrate_runner import Migrator, Unsupported
+from sqlmigrate_runner import Migrator, Unsupported, UsageError
 from sqlmigrate_runner.database.dialects import mysql, postgres
 from tests.support.databases import driver
 from tests.support.others import Stranger, java
@@ -123,3 +123,11 @@ def test_a_server_without_a_working_named_lock_gets_the_row_lock(db, folder, rea
     with migrator.session() as session:
         assert (session.dialect.name, type(session.lock).__name__) == (name, "RowLock")
     assert (len(migrator.migrate()), migrator.migrate()) == (2, [])
+
+
+@pytest.mark.on("sqlite", "postgres", "mariadb")
+def test_the_dialect_of_another_database_is_named_as_the_mistake(db, folder):
+    for dialect in {"sqlite", "postgres", "mysql", "sqlserver"} - {db.family}:
+        with pytest.raises(UsageError, match=f"`dialect` is {dialect}, but the connection is to {db.family}"):
+            Migrator(db.connect(), folder.numbered(*FILES), dialect=dialect).migrate()
+    assert len(Migrator(db.connect(), folder, dialect=db.kind).migrate()) == 2

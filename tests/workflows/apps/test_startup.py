@@ -1,12 +1,15 @@
 """What the start-up hook promises through both frameworks."""
 
 import os
+from contextlib import closing
 from functools import partial
 
 import pytest
 
+from sqlmigrate_runner import Migrator, Settings
+from sqlmigrate_runner.workflows.startup import start
 from tests.support.project import finish, wait_until
-from tests.support.sites import SITES, USERS
+from tests.support.sites import SITES, USERS, registered
 
 PRODUCTION = ("gunicorn", "uvicorn")
 SERVERS = [
@@ -104,3 +107,52 @@ def test_a_start_with_nothing_pending_imports_only_what_it_uses(make):
     assert "sqlmigrate_runner.database.ledger" in loaded
     unused = (".guard", ".commands", ".lexer", ".gates", ".footprint", ".catalog", "workflows.apps", "workflows.run")
     assert not [name for name in loaded if any(part in name for part in unused)]
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize(("framework", "name"), [("django", "noreload"), ("flask", "development")])
+def test_a_development_server_leaves_empty_files_at_the_end_pending(make, db, name):
+    site = make("", USERS, "", b"\xef\xbb\xbf\r\n")
+    with site.serving(*getattr(site, name)) as server:
+        assert server.get() == "0"
+    assert "Left pending while empty: 3.0.0.sql, 4.0.0.sql" in server.output
+    assert db.versions() == ["1.0.0", "2.0.0"]
+    site.boot().expect(0)
+    assert len(db.versions()) == 4
+
+
+@pytest.mark.on("sqlite")
+def test_in_development_an_empty_file_waits_for_its_sql_unless_it_is_applied(db, folder, caplog):
+    def reload():
+        caplog.clear()
+        settings = Settings.parse({"dir": folder, "on_startup": "migrate"})
+        start(settings, lambda: closing(db.connect()), None, developing=True)
+        return db.versions(), "Left pending" in caplog.text
+
+    folder.numbered("")
+    assert reload() == ([], True)
+    folder.numbered(USERS, "")
+    assert reload() == (["1.0.0"], True)
+    Migrator(db.connect(), folder).migrate()
+    folder.write({"repeatable/one.sql": "INSERT INTO users (id) VALUES (1)"})
+    assert reload() == (["1.0.0", "2.0.0"], False)
+    assert db.column("SELECT id FROM users") == [1]
+
+
+CELERY = """
+import os
+from celery import Celery, signals
+{load}
+queue = Celery(broker="memory://")
+signals.worker_ready.connect(lambda **_: os._exit(0), weak=False)
+"""
+
+
+@pytest.mark.on("sqlite")
+def test_a_celery_worker_migrates_and_registers_and_its_other_commands_do_not(make, db, framework):
+    load = "import app" if framework == "flask" else "import django; django.setup()"
+    site = make().write({"tasks.py": CELERY.format(load=load)})
+    site.python("-m", "celery", "-A", "tasks", "report").expect(0)
+    assert db.all_tables() == set()
+    site.python("-m", "celery", "-A", "tasks", "worker", "--pool", "solo").expect(0)
+    assert (db.versions(), len(registered(db))) == (["1.0.0"], 1)

@@ -2,6 +2,7 @@ import codecs
 
 import pytest
 
+from sqlmigrate_runner import Migrator
 from tests.workflows.backfill.support import COPY, COUNT_UP, COUNTERS, counters, progress, register
 
 UNIQUE = "CREATE UNIQUE INDEX one_m ON counters (id, m)"
@@ -214,3 +215,38 @@ def test_rows_hidden_by_a_policy_are_never_taken_for_done(db, folder, do):
     db.execute("ALTER TABLE counters ENABLE ROW LEVEL SECURITY")
     folder.numbered(COUNT_UP)
     assert "row-level security" in do("migrate", "--session-sql", "SET ROLE pg_read_all_data").expect(1).stderr
+
+
+def test_a_column_that_an_upsert_sets_must_be_kept_in_step_too(db, folder, do):
+    counters(db, 10)
+    register(db, "1", "counters", "id", "n")
+    update = "ON CONFLICT (id) DO UPDATE SET id = counters.id, m = excluded.m WHERE counters.m IS NULL"
+    if db.family == "mysql":
+        update = "ON DUPLICATE KEY UPDATE counters.id = counters.id, counters.m = VALUES(m)"
+    insert = "INSERT INTO counters (id, m) SELECT id, n FROM counters c WHERE {batch}"
+    folder.numbered(f"-- sqlmigrate:backfill table=counters\n{insert} {update}")
+    do("migrate").expect(0)
+    assert "fills counters.m" in do("backfill", "run").expect(3).stderr
+    do("apps", "retire", "shop", "--release", "1").expect(0)
+    do("backfill", "run").expect(0)
+    assert db.column("SELECT DISTINCT m FROM counters") == [0]
+
+
+@pytest.mark.on("postgres")
+@pytest.mark.parametrize(("backfill", "code"), [(COPY, 0), (COPY.replace("sqlmigrate:verify", ""), 1)])
+def test_lint_and_migrate_both_want_a_verify_before_not_null(db, folder, do, backfill, code):
+    counters(db, 10)
+    folder.numbered(backfill)
+    do("migrate").expect(0)
+    register(db, "1", "counters", "id", "n", "m")
+    folder.numbered(backfill, "ALTER TABLE counters ADD CONSTRAINT has_m CHECK (m IS NOT NULL) NOT VALID")
+    for command in ("lint", "migrate"):
+        assert ("add-constraint" in do(command).expect(code).output) == bool(code)
+
+
+@pytest.mark.on("postgres")
+def test_a_backfill_is_said_to_be_queued_after_the_files_before_it_are_reported(db, folder, caplog):
+    counters(db)
+    caplog.set_level("INFO", "sqlmigrate_runner")
+    Migrator(db.connect(), folder.numbered("SELECT 1", COPY, "SELECT 1")).migrate()
+    assert [message.split()[0] for message in caplog.messages] == ["Applied", "Applied", "Queued", "Applied"]

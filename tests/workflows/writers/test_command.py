@@ -6,7 +6,7 @@ def test_the_table_shows_places_and_shared_databases_without_passwords(folder):
     folder.write({"a/app.py": f"URL = '{url}'\ndb.create_all()", "b/.env": f"DATABASE_URL={url}"})
     lines = [" ".join(line.split()) for line in shell("writers", folder).expect(0).output.splitlines()]
     assert "create_all calls create_all() at start-up a/app.py:2" in lines
-    assert lines[-2:] == ["***@db/shop 2 places a/app.py:1", "b/.env:1"]
+    assert lines[-2:] == ["db/shop 2 places a/app.py:1", "b/.env:1"]
 
 
 def test_a_database_adds_its_ledgers_and_roles_and_is_not_written_to(db, cli, folder):

@@ -130,7 +130,7 @@ def test_settings_in_every_form_point_at_one_database_and_show_no_password(folde
     found = survey(folder.write({name: text.format(secret) for name, text in SETTINGS.items()}))
     assert "hun" not in repr(found)
     [target] = found.targets
-    assert target.address == "***@db.example/shop"
+    assert target.address == "db.example/shop"
     assert {place.partition(":")[0] for place in target.places} == set(SETTINGS)
 
 
@@ -148,7 +148,7 @@ def test_settings_in_every_form_point_at_one_database_and_show_no_password(folde
     ],
 )
 def test_no_part_of_a_password_is_taken_for_an_address(folder, name, text, shown):
-    assert [target.address for target in survey(folder.write({name: text})).targets] == ["***@db/shop"] * shown
+    assert [target.address for target in survey(folder.write({name: text})).targets] == ["db/shop"] * shown
 
 
 @pytest.mark.parametrize(

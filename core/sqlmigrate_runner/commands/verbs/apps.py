@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 from ...database.apps import Apps, Release
 from ...errors import UsageError
+from ...plural import count
 from ...settings import Settings
 from ..context import Context, Report
-from ..wording import count, table
+from ..wording import table
 
 if TYPE_CHECKING:
     from ...database.session import Session

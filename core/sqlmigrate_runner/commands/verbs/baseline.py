@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
+from ...plural import count
 from ...scripts.version import Version
 from ..context import Context, Report
-from ..wording import count
 
 
 def configure(parser: ArgumentParser) -> None:

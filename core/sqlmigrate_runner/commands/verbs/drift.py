@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ...plural import count
 from ..context import Context, Report
-from ..wording import count
 
 if TYPE_CHECKING:
     from ...workflows.drift.check import Drift
@@ -65,12 +65,12 @@ def _section(title: str, entries: Sequence[object]) -> list[str]:
 
 
 def _summary(drift: Drift) -> str:
+    from ...workflows.drift.check import ADVICE
+
     if not drift.watched:
         return "There is no snapshot to compare with. `drift --accept` takes one of the tables that the files describe."
     if drift.changes:
-        # The file is for the other databases: on this one it would fail, since the change is there already.
-        advice = "Undo each, or put it in a file and run `baseline VERSION` and `drift --accept`."
-        return f"{count(len(drift.changes), 'change')}. {advice}"
+        return f"{count(len(drift.changes), 'change')}. Next: {ADVICE}."
     if drift.uncertain:
         return "A run is under way, was cut short, or changed what had drifted. If all is right, run `drift --accept`."
     return f"No drift in {count(len(drift.managed), 'managed table')}."

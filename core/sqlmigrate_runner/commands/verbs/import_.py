@@ -5,8 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
+from ...plural import count
 from ..context import Context, Report
-from ..wording import count, short_path
+from ..wording import short_path
 
 
 def configure(parser: ArgumentParser) -> None:

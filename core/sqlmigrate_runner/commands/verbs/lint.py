@@ -11,10 +11,11 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from ...errors import UsageError
+from ...plural import count
 from ...scripts.folder import Folder
 from ...scripts.version import Version
 from ..context import Context, Report
-from ..wording import count, short_path
+from ..wording import short_path
 
 if TYPE_CHECKING:
     from ...guard import Finding, Verdict

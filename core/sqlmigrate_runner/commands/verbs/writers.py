@@ -7,8 +7,9 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from ...plural import count
 from ..context import Context, Report
-from ..wording import count, table
+from ..wording import table
 
 if TYPE_CHECKING:
     from ...workflows.writers.found import Survey

@@ -29,6 +29,8 @@ _ALIASES = {
     "sqlite3": "sqlite",
     "mssql": "sqlserver",
 }
+# A driver for one of these cannot reach another.
+_NATIVE = {"postgres", "mysql", "sqlite", "sqlserver", "duckdb"}
 
 
 class Dialect:
@@ -64,6 +66,9 @@ class Dialect:
     @classmethod
     def recognise(cls, session: Session) -> Dialect:
         """The dialect of the server at the other end, which may only be speaking this one's protocol."""
+        if cls.name != (actual := session.driver.dialect) and {cls.name, actual} <= _NATIVE:
+            hint = "leave `dialect` out, or connect to the database that you meant"
+            raise UsageError(f"`dialect` is {cls.name}, but the connection is to {actual}", hint=hint)
         if not (cls.any_driver or session.driver.specific):
             package = type(session.driver.connection).__module__.partition(".")[0]
             raise Unsupported(

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ...database.dialects import dialect_class
 from ...errors import FileError, Place, UsageError, mask_passwords
+from ...plural import count
 from ...scripts.effects import Does
 from ...scripts.folder import REPEATABLE, Script
 from ...scripts.program import Program, Reader
@@ -67,7 +68,7 @@ def convert(
             draft.write(reading.steps)
             if result.left_out and not leave_out:
                 raise FileError(
-                    f"{len(result.left_out)} file(s) cannot be converted, so nothing was written",
+                    f"{count(len(result.left_out), 'file')} cannot be converted, so nothing was written",
                     details=[f"{path}: {reason}" for path, reason in result.left_out.items()],
                     hint="rewrite them as plain SQL, or import the rest with --leave-out",
                 )

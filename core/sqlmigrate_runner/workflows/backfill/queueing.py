@@ -48,6 +48,8 @@ def queue(run: Run, job: Job, unfinished: Iterable[Job]) -> None:
             break
         except DatabaseError as error:
             backoff.pause(error)
+    # What is said below follows the lines of this file and of those before it.
+    run.durability.confirm()
     if problem:
         session.reporter.notice(f"{job.file} has run, but is not complete: {problem}")
     elif progress.state == QUEUED:

@@ -19,6 +19,9 @@ from .unfinished import Unfinished
 
 _TRIES = 3
 
+# The file is for the other databases: on this one it would fail, since the change is there already.
+ADVICE = "undo each change, or put it in a file and run `baseline VERSION` and `drift --accept`"
+
 
 @dataclass(frozen=True)
 class Drift:

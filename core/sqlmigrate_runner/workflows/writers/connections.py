@@ -68,7 +68,7 @@ def targets(found: Iterable[tuple[str, Address]]) -> list[Target]:
         host = "localhost" if host.lower() in ("", "127.0.0.1", "[::1]", ".", "(local)") else host
         host = host if "$" in host else host.lower()
         port = f":{port}" if port and port not in _PORTS.values() else ""
-        places[f"sqlite:{name}" if host == "sqlite:" else f"***@{host}{port}/{name}"][place] = None
+        places[f"sqlite:{name}" if host == "sqlite:" else f"{host}{port}/{name}"][place] = None
     return [Target(address, tuple(places[address])) for address in sorted(places, key=lambda a: (-len(places[a]), a))]
 
 

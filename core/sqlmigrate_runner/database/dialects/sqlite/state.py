@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ....errors import DatabaseError, Place, StatementError, finally_
+from ....plural import count
 from ....scripts.effects import Does
 from ....scripts.program import Program, Step
 from ....scripts.syntax import NAME
@@ -107,7 +108,8 @@ class SQLiteState(State):
                 "the file leaves rows whose foreign key points at nothing",
                 place=Place(program.script.name),
                 details=[
-                    f"{count} row(s) of {child} have no parent in {parent}" for (child, parent), count in new.items()
+                    f"{child} has {count(rows, 'row')} with no parent in {parent}"
+                    for (child, parent), rows in new.items()
                 ],
                 hint="foreign keys are off in a file that drops a table or asks for it, so nothing cascades: "
                 "delete or copy those rows in the file itself",

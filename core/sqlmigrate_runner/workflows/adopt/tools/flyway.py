@@ -11,6 +11,7 @@ from pathlib import Path
 from posixpath import basename
 
 from ....errors import FileError, Place
+from ....plural import count
 from ..ledgers import flyway_checksum, flyway_version, rank
 from ..origin import BASELINE
 from ..source import Reading, Source, Step, lacking
@@ -82,7 +83,7 @@ def _start_at_baseline(reading: Reading) -> None:
     start = max((step for step in reading.steps if step.role), key=lambda step: rank(step.id), default=None)
     if start is not None:
         earlier = {s.path for s in reading.steps if s is not start and s.number and rank(s.id) <= rank(start.id)}
-        reading.notes.append(f"{start.path} stands for {len(earlier)} earlier file(s), which are not copied")
+        reading.notes.append(f"{start.path} stands for {count(len(earlier), 'earlier file')}, not copied")
         reading.steps, reading.superseded = [s for s in reading.steps if s.path not in earlier], sorted(earlier)
 
 
