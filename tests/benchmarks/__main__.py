@@ -39,8 +39,8 @@ def main():
     root = Path(__file__).parents[2]
     for folder in (sysconfig.get_path("purelib"), root / "core", root / "django_ext", root / "flask_ext"):
         compileall.compile_dir(folder, quiet=2)
-    for name in args.scenarios or scenarios:
-        with Bench(args.repeat) as bench:
+    with Bench(args.repeat) as bench:
+        for name in args.scenarios or scenarios:
             scenarios[name](bench, only)
 
 

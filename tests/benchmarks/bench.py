@@ -85,7 +85,7 @@ def report(title, seconds, base, notes=None):
     print(f"\n{title}")
     for name, value in seconds.items():
         shown = f"{value * 1000:8.1f} ms" if value < 1 else f"{value:8.2f} s "
-        print(f"  {name:<14}{shown}  {value / seconds[base]:6.2f} x {base}  {(notes or {}).get(name, '')}".rstrip())
+        print(f"  {name:<18}{shown}  {value / seconds[base]:6.2f} x {base}  {(notes or {}).get(name, '')}".rstrip())
     sys.stdout.flush()
 
 

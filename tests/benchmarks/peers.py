@@ -1,14 +1,14 @@
 """The runner beside other tools, on the same histories."""
 
+import re
 import statistics
 import sys
 from functools import partial
-from itertools import pairwise
 
 from tests.support.project import finish, start
 from tests.support.proxy import Proxy
 
-from .bench import report
+from .bench import report, timed
 from .tools import STARTUPS, invocation, lay_out, procrastinate, synthetic
 
 OURS = ("shell", "api", "our-django", "our-flask")
@@ -64,16 +64,21 @@ def startup(bench, only):
         for tool, db in dbs.items():
             bench.process(**invocation(tool, db, path))
 
-        dbs["bare"] = dbs["api"]
+        def added(name, dbs=dbs, path=path):
+            db = dbs[name.partition("@")[0].replace("bare", "api")]
+            return float(bench.process(**invocation(f"start {name}", db, path)).output.split()[-1])
 
-        def run(tool, name, dbs=dbs, path=path):
-            return bench.process(**invocation(name, dbs[tool], path))
+        def whole(tool, dbs=dbs, path=path):
+            return bench.process(**invocation(tool, dbs[tool], path)).seconds
 
-        inside = {t: lambda t=t, run=run: float(run(t, f"start {t}").output.split()[-1]) for t in dbs if t in STARTUPS}
         repeat = bench.repeat * (3 if count <= 1000 else 1)
-        report(f"Nothing pending, {count} files: time added to an app", bench.interleave(inside, repeat), "api")
-        whole = {t: lambda t=t, run=run: run(t, t).seconds for t in tools if t != "api"}
-        report(f"Nothing pending, {count} files: whole process", bench.interleave(whole, repeat), "shell")
+        for framework in ("django", "flask"):
+            names = [n for n in STARTUPS if n.endswith(f"@{framework}") and n.partition("@")[0] in (*dbs, "bare")]
+            results = bench.interleave({name: partial(added, name) for name in names}, repeat)
+            title = f"Nothing pending, {count} files: time added to a {framework} app"
+            report(title, results, f"our-{framework}@{framework}")
+        results = bench.interleave({tool: partial(whole, tool) for tool in tools if tool != "api"}, repeat)
+        report(f"Nothing pending, {count} files: whole process", results, "shell")
 
 
 def latency(bench, only):
@@ -99,22 +104,13 @@ def latency(bench, only):
 
 
 _INSTANCE = """
-import sys, time, psycopg
+import sys, psycopg
 from sqlmigrate_runner import Migrator
-from sqlmigrate_runner.database.dialects import postgres
-
-lock, times = postgres._SessionLock, []
-for name in ("try_acquire", "release"):
-    def stamped(self, plain=getattr(lock, name)):
-        answer = plain(self)
-        times.extend([time.time()] * answer)
-        return answer
-    setattr(lock, name, stamped)
 migrator = Migrator(psycopg.connect(sys.argv[1]), sys.argv[2])
 print(flush=True)
 sys.stdin.readline()
 migrator.migrate()
-print(*times, flush=True)
+print(flush=True)
 sys.stdin.readline()
 """
 
@@ -124,16 +120,26 @@ def crowd(bench, only):
     path = lay_out(bench.folder(), synthetic(200))
     with bench.database("postgres") as db:
         bench.process(**invocation("shell", db, path))
+        db.execute(f"ALTER DATABASE {db.name} SET log_min_duration_statement = 0")
         instances = [start([sys.executable, "-c", _INSTANCE, db.url, path / "sql"], stdin=-1) for _ in range(64)]
-        for instance in instances:
-            instance.stdout.readline()
-        for instance in instances:
-            print(file=instance.stdin, flush=True)
-        spans = sorted(tuple(map(float, instance.stdout.readline().split())) for instance in instances)
+
+        def hear_from_all():
+            for instance in instances:
+                instance.stdout.readline()
+
+        def set_off():
+            for instance in instances:
+                print(file=instance.stdin, flush=True)
+            hear_from_all()
+
+        hear_from_all()
+        seconds = timed(set_off)
         for instance in instances:
             finish(instance).expect(0)
-    held = [1000 * (released - won) for won, released in spans]
-    idle = [1000 * (later[0] - earlier[1]) for earlier, later in pairwise(spans)]
-    print(f"\n64 instances, 200 files: all through in {spans[-1][1] - spans[0][0]:.2f} s")
-    print(f"  lock held: median {statistics.median(held):.1f} ms, longest {max(held):.1f} ms")
-    print(f"  lock free between two holders: median {statistics.median(idle):.1f} ms, longest {max(idle):.1f} ms")
+    # The lock is held within one statement, so the server's log tells for how long.
+    log = (bench.servers["postgres"].home / "log").read_text()
+    held = [float(ms) for ms in re.findall(r"duration: ([\d.]+) ms .*advisory_xact_lock_shared", log)]
+    print(
+        f"\n64 instances, 200 files: all through in {seconds:.2f} s; {log.count('pg_try_advisory_lock')} had to queue"
+    )
+    print(f"  lock held {len(held)} times: median {statistics.median(held):.2f} ms, longest {max(held):.2f} ms")

@@ -42,39 +42,50 @@ import os, time, flask, sqlalchemy, sqlalchemy.orm
 app, engine = flask.Flask("app", root_path=os.getcwd()), sqlalchemy.create_engine(os.environ["ALCHEMY_URL"])
 app.config.update(SQLMIGRATE_RUNNER_DIR="sql")
 """
-_CONNECT = "connection.Database.connect(**connection.get_connection_params())"
 _MANAGE = "from django.core.management import execute_from_command_line; execute_from_command_line()"
-# What is loaded already, and what is timed.
+# What each kind of app has loaded before the clock starts, and how it connects.
+_APPS = {
+    "django": (_DJANGO_APP % [], "connection.Database.connect(**connection.get_connection_params())"),
+    "flask": (_FLASK_APP, "engine.raw_connection()"),
+}
+_IN_ANY_APP = {
+    "api": "from sqlmigrate_runner import Migrator; Migrator({}, 'sql').migrate()",
+    # The floor: hashing the files, connecting and reading the version table, with no tool at all.
+    "bare": "import hashlib; [hashlib.sha256(open(each, 'rb').read()).hexdigest() for each in os.scandir('sql')]\n"
+    "{}.cursor().execute('SELECT version, checksum FROM sqlmigrate_versions').fetchall()",
+    "yoyo": "import yoyo; backend = yoyo.get_backend(os.environ['YOYO_URL'])\n"
+    "with backend.lock(): backend.apply_migrations(backend.to_apply(yoyo.read_migrations('yoyo_sql')))",
+}
+# By tool@app: what is loaded already, and what is timed.
 STARTUPS = {
-    "api": (_DJANGO_APP % [], f"from sqlmigrate_runner import Migrator; Migrator({_CONNECT}, 'sql').migrate()"),
-    "our-django": (
+    "our-django@django": (
         _DJANGO_APP % [] + "__name__ = 'wsgi'",
         "from django.apps import AppConfig; config = AppConfig.create('django_sqlmigrate_runner'); config.ready()",
     ),
-    "our-flask": (
+    "our-flask@flask": (
         _FLASK_APP + "app.config.update(SQLMIGRATE_RUNNER_ON_STARTUP='migrate'); __name__ = 'wsgi'",
         "from flask_sqlmigrate_runner import DBRunner; DBRunner(app, engine)",
     ),
-    # The floor: hashing the files, connecting and reading the version table, with no tool at all.
-    "bare": (
-        _DJANGO_APP % [],
-        "import hashlib; [hashlib.sha256(open(each, 'rb').read()).hexdigest() for each in os.scandir('sql')]\n"
-        f"{_CONNECT}.execute('SELECT version, checksum FROM sqlmigrate_versions').fetchall()",
-    ),
-    "yoyo": (
-        _DJANGO_APP % [],
-        "import yoyo; backend = yoyo.get_backend(os.environ['YOYO_URL'])\n"
-        "with backend.lock(): backend.apply_migrations(backend.to_apply(yoyo.read_migrations('yoyo_sql')))",
-    ),
-    "django": (
+    **{
+        f"{tool}@{app}": (loaded, code.format(connect))
+        for app, (loaded, connect) in _APPS.items()
+        for tool, code in _IN_ANY_APP.items()
+    },
+    "django@django": (
         _DJANGO_APP % ["history"],
         "from django.core.management import call_command; call_command('migrate', verbosity=0)",
     ),
-    "alembic": (
+    "alembic@flask": (
         _FLASK_APP,
         "from alembic import command, config; command.upgrade(config.Config('alembic.ini'), 'head')",
     ),
 }
+_API = """
+import os
+from sqlmigrate_runner import Migrator
+from sqlmigrate_runner.database.url import Url
+Migrator(Url.parse(os.environ["ALCHEMY_URL"]).connect(), "sql").migrate()
+"""
 _ALEMBIC_ENV = """
 import os, sqlalchemy
 from alembic import context
@@ -90,6 +101,7 @@ def lay_out(path, history):
         "manage.py": _DJANGO_APP % ["django_sqlmigrate_runner"] + _MANAGE,
         "manage_history.py": _DJANGO_APP % ["history"] + _MANAGE,
         "app.py": _FLASK_APP + "from flask_sqlmigrate_runner import DBRunner; DBRunner(app, engine)",
+        "api.py": _API,
         "alembic.ini": "[alembic]\nscript_location = revisions\n",
         "revisions/env.py": _ALEMBIC_ENV,
         "history/__init__.py": "",
@@ -129,6 +141,7 @@ def invocation(tool, db, path, port=None):
     dbmate_url = {"postgres": f"{url}?sslmode=disable", "sqlite": f"sqlite:{db.name}"}.get(db.kind, url)
     commands = {
         "shell": [BIN / "sqlmigrate-runner", "migrate", "--url", url, "--dir", "sql"],
+        "api": [sys.executable, "api.py"],
         "our-django": [sys.executable, "manage.py", "sqlmigrate_run"],
         "our-flask": [BIN / "flask", "db-runner", "migrate"],
         "dbmate": [BIN / "dbmate", "--url", dbmate_url, "-d", "dbmate", "--no-dump-schema", "migrate"],

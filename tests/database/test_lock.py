@@ -1,10 +1,12 @@
 """The migration lock, between real processes."""
 
+import hashlib
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sqlmigrate_runner import LockError, Migrator
+from sqlmigrate_runner import LockError, Migrator, Reporter
 from tests.support import servers
 from tests.support.project import SHELL, finish, shell, start, wait_until
 
@@ -104,6 +106,36 @@ def test_a_timeout_is_optional_and_other_tables_do_not_wait(db, folder, tmp_path
         finish(process)
 
 
+@pytest.mark.on(*ON_SERVERS)
+def test_with_nothing_pending_a_start_still_waits_for_a_runner_at_work(db, folder):
+    Migrator(db.connect(), counting(folder, 1)).migrate()
+    with Migrator(db.connect(), folder).locked(), pytest.raises(LockError, match="still held"):
+        Migrator(db.connect(), folder, lock_timeout=0).migrate()
+
+
+@pytest.mark.on(*ON_SERVERS)
+def test_starts_with_nothing_pending_never_wait_for_each_other(db, folder):
+    Migrator(db.connect(), counting(folder, 1)).migrate()
+    migrators = [Migrator(db.connect(), folder, lock_timeout=0) for _ in range(8)]
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(lambda each: [each.migrate() for _ in range(25)], migrators)) == [[[]] * 25] * 8
+
+
+@pytest.mark.on(*ON_SERVERS)
+def test_a_start_sees_the_repair_that_it_waited_for(db, folder):
+    Migrator(db.connect(), counting(folder, 1)).migrate()
+    folder.write({"2.0.0.sql": "-- edited"})
+    notices, reporter = [], Reporter()
+    reporter.notice = notices.append
+    with ThreadPoolExecutor(1) as thread:
+        with Migrator(db.connect(), folder).locked():
+            waiter = thread.submit(Migrator(db.connect(), folder, reporter=reporter).migrate)
+            wait_until(lambda: notices)
+            edited = hashlib.sha256(b"-- edited").hexdigest()
+            db.execute(f"UPDATE sqlmigrate_versions SET checksum = '{edited}' WHERE version = '2.0.0'")
+        assert waiter.result() == []
+
+
 @pytest.mark.on("mariadb", "mysql")
 def test_the_named_lock_has_the_documented_name(db, folder):
     db.connect().cursor().execute(f"SELECT GET_LOCK('{db.name}.sqlmigrate_versions.migration', 0)")
@@ -115,7 +147,7 @@ def test_the_named_lock_has_the_documented_name(db, folder):
 @pytest.mark.on(*ON_SERVERS)
 def test_a_file_that_drops_the_lock_is_not_recorded(db, folder):
     drop = "SELECT pg_advisory_unlock_all();" if db.kind == "postgres" else "DO RELEASE_ALL_LOCKS();"
-    with pytest.raises(LockError, match="lost"):
+    with pytest.raises(LockError, match=r"2\.0\.0\.sql: the migration lock was lost"):
         Migrator(
             db.connect(), folder.numbered("CREATE TABLE t (v int);", f"INSERT INTO t VALUES (1); {drop}")
         ).migrate()

@@ -162,11 +162,15 @@ class Postgres(OnServer):
 
 class MySQL(OnServer):
     family = "mysql"
-    drivers = ("pymysql", "MySQLdb")
     sqlalchemy_scheme, django_backend = "mysql+pymysql", "mysql"
     tables_query = (
         "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type = 'BASE TABLE'"
     )
+
+    @property
+    def drivers(self):
+        """Most tests use the first, so that between them the two servers cover both."""
+        return ("MySQLdb", "pymysql") if self.kind == "mariadb" else ("pymysql", "MySQLdb")
 
     def _connect(self, name, autocommit=True, database=None, **options):
         options = {"charset": "utf8mb4", **self.address, **options}
@@ -194,7 +198,7 @@ class MySQL(OnServer):
         for (session,) in self.administer(f"SELECT id FROM information_schema.processlist WHERE db = '{self.name}'"):
             try:
                 self.administer(f"KILL {session}")
-            except driver("pymysql").OperationalError as error:  # it ended by itself
+            except driver(self.drivers[0]).OperationalError as error:  # it ended by itself
                 print(f"ending a session: {error!r}")
         self.administer(f"DROP DATABASE IF EXISTS {self.name}")
 

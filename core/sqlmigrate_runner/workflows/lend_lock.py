@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -127,7 +126,9 @@ class _Watch:
             time.sleep(0.1)
             if self.asked_at == asked_at:
                 self.error = f"the server has not answered for {_SILENCE:g} s"
-                self._hang_up()
+                # Not every driver shows its socket.
+                with suppress(Exception):
+                    self.session.driver.hang_up()
         return self.error
 
     def last_look(self) -> str | None:
@@ -150,11 +151,3 @@ class _Watch:
                 return
             finally:
                 self.asked_at = None
-
-    def _hang_up(self) -> None:
-        driver = self.session.driver
-        # Not every driver shows its socket.
-        with suppress(Exception):
-            descriptor = getattr(driver, "descriptor", None) or driver.connection.fileno
-            with socket.socket(fileno=socket.dup(descriptor())) as link:
-                link.shutdown(socket.SHUT_RDWR)

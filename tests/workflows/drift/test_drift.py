@@ -5,7 +5,6 @@ import pytest
 from sqlmigrate_runner import MigrationError, Migrator, Reporter
 from sqlmigrate_runner.database.dialects import Dialect
 from sqlmigrate_runner.errors import Unsupported
-from sqlmigrate_runner.workflows.adopt.foreign import read_catalog
 from sqlmigrate_runner.workflows.drift import check, recording
 from tests.support.project import SHELL, finish, start, wait_until
 
@@ -289,7 +288,7 @@ def test_tables_that_are_taken_over_are_managed_and_keep_their_drift(site, db):
     site.migrate(USERS)
     db.execute("CREATE TABLE old (id int)", "ALTER TABLE users ADD sly int")
     with site.migrator.locked() as session:
-        catalog = read_catalog(session)
+        catalog = session.catalog()
         check.start_managing(session, catalog, catalog.tables)
     db.execute("ALTER TABLE old ADD sly int")
     assert site.found()[0] == {"old: column sly", "users: column sly"}

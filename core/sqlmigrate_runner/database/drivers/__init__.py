@@ -6,6 +6,7 @@ Another package offers a driver under the entry point `sqlmigrate_runner.drivers
 from __future__ import annotations
 
 import re
+import socket
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -111,6 +112,15 @@ class Driver:
 
     def cancel(self) -> None:
         """Called from another thread, to stop the running statement."""
+
+    def descriptor(self) -> int:
+        """That of the connection's socket. It may be asked from another thread."""
+        return int(self.connection.fileno())
+
+    def hang_up(self) -> None:
+        """Called from another thread, to end a wait for the server together with the connection."""
+        with socket.socket(fileno=socket.dup(self.descriptor())) as link:
+            link.shutdown(socket.SHUT_RDWR)
 
     def is_lost(self, error: Exception) -> bool:
         """Whether the connection went with this error."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -68,8 +67,6 @@ class MySQLDriver(Driver):
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         connection = self.connection
-        # Asked now, since mysqlclient answers nothing while a statement runs.
-        self.socket = self.descriptor()
         autocommit, charset = connection.get_autocommit(), connection.character_set_name()
         with ExitStack() as stack:
             stack.enter_context(finally_(lambda: connection.autocommit(autocommit)))
@@ -94,12 +91,8 @@ class MySQLDriver(Driver):
             failed = len(statements) - 1 if self.is_lost(error) else min(done, len(statements) - 1)
             raise BatchFailure(failed, self.describe(error, statements[failed]), error) from None
 
-    def descriptor(self) -> int:
-        return int(self.connection.fileno())
-
     def cancel(self) -> None:
-        with socket.socket(fileno=socket.dup(self.socket)) as link:
-            link.shutdown(socket.SHUT_RDWR)
+        self.hang_up()
 
     def is_lost(self, error: Exception) -> bool:
         return not self.connection.open or bool(error.args and error.args[0] in _CONNECTION_LOST)

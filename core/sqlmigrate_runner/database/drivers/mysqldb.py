@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import MySQLdb.cursors
@@ -16,6 +18,16 @@ class MySQLdbDriver(MySQLDriver):
         super().__init__(connection)
         if connection.client_flag & CLIENT.MULTI_STATEMENTS:
             self.batching = Batching.OWN
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        # Asked now, since mysqlclient answers nothing while a statement runs.
+        self._descriptor = super().descriptor()
+        with super().borrowed():
+            yield
+
+    def descriptor(self) -> int:
+        return self._descriptor
 
     @classmethod
     def connect(cls, url: Any) -> Any:

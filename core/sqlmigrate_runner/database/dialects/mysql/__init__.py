@@ -63,9 +63,9 @@ class MySQL(Dialect):
 
     def begin(self) -> None:
         # After BEGIN, the statements that follow any DDL would commit one by one.
-        if self.session.owed:
-            self.session.owed = None
-        else:
+        session = self.session
+        just_committed, session.owed = session.owed, None
+        if not just_committed or session.driver.connection.get_autocommit():
             self._set_autocommit(0)
 
     def commit(self, *, lazily: bool = False) -> None:
