@@ -27,7 +27,13 @@ def round_trips(db, driver, folder):
 
 @pytest.mark.parametrize(
     ("server", "driver", "for_each_file", "when_settled"),
-    [("postgres", "psycopg", 1, 4), ("mariadb", "MySQLdb", 4, 5), ("mysql", "MySQLdb", 4, 5)],
+    [
+        ("postgres", "psycopg", 1, 4),
+        ("postgres", "psycopg2", 6, 4),
+        ("mysql", "pymysql", 9, 5),
+        ("mariadb", "MySQLdb", 4, 5),
+        ("mysql", "MySQLdb", 4, 5),
+    ],
 )
 def test_round_trips(make_db, folder, server, driver, for_each_file, when_settled):
     fewer = round_trips(make_db(server), driver, folder.numbered(*files(25)))
@@ -43,10 +49,11 @@ def test_a_connection_that_allows_one_statement_at_a_time_works(db, folder):
     assert len(Migrator(connection, folder.numbered(*files(2))).migrate()) == 2
 
 
+@pytest.mark.parametrize("which", [0, 1])
 @pytest.mark.on("postgres", *MYSQL)
-def test_a_name_stays_text_however_the_session_reads_backslashes(db, folder):
+def test_a_name_stays_text_however_the_session_reads_backslashes(db, folder, which):
     postgres, name = db.kind == "postgres", "repeatable/it's\\'; 100%s ?.sql"
-    connection = db.connect("psycopg" if postgres else "MySQLdb")
+    connection = db.connect(db.drivers[which])
     switch = "SET standard_conforming_strings = off" if postgres else "SET sql_mode = 'NO_BACKSLASH_ESCAPES'"
     Migrator(connection, folder.write({name: f"{switch}; CREATE TABLE t (v int);"})).migrate()
     connection.cursor().execute(switch)

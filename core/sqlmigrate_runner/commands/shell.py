@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -18,8 +19,9 @@ from .dispatch import dispatch
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # Almost everything that a command allocates lives to its end, so frequent collections find nothing.
+    # Almost everything that a command allocates lives to its end, so collections find nothing, the last one included.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     front = FrontEnd("sqlmigrate-runner", "url", "the database (default: DATABASE_URL)", _host)
     words = sys.argv[1:] if arguments is None else arguments
     try:

@@ -103,12 +103,13 @@ class Session:
             self._call(sql, *arguments, origins=[origin])
             return
         text = driver.inline(sql, params) if params else sql
-        if self._characters + len(text) > _BATCH_CHARACTERS:
+        alone = batching is Batching.UNTRACED and origin is not None
+        if alone or self._characters + len(text) > _BATCH_CHARACTERS:
             self.flush()
         self._statements.append(text)
         self._origins.append(origin)
         self._characters += len(text)
-        if batching is Batching.OWN and not params:
+        if alone or (batching is Batching.OWN and not params):
             self.flush()
 
     def _send_owed(self) -> None:
@@ -123,11 +124,11 @@ class Session:
     def flush(self) -> None:
         if self._statements:
             statements, origins = self._take()
-            self._call("", self.driver.run, statements, origins=origins)
+            self._call(statements[-1], self.driver.run, statements, origins=origins)
 
     def separate(self) -> None:
         """Keeps the statements so far from sharing a transaction with the next, merely by being sent with it."""
-        if self.batching is Batching.ALL:
+        if self.dialect.batch_is_transaction:
             self.flush()
 
     @contextmanager

@@ -51,6 +51,8 @@ class Dialect:
     types = {"key": "varchar(255)", "text": "varchar(4000)", "number": "bigint"}
     # Whether `commit(lazily=True)` differs from a plain one.
     commits_lazily = False
+    # Whether statements that are sent together, outside a transaction, commit or fail together.
+    batch_is_transaction = False
     # Milliseconds spent on the batch under way, which the client cannot yet know.
     batch_milliseconds = "0"
     # Whether the session reads backslashes in strings as escapes, where that is a setting.

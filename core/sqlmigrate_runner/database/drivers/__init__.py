@@ -25,9 +25,10 @@ class Batching(Enum):
     """Which statements may wait, to be sent in one round trip with later ones."""
 
     NONE = "none"
-    # The runner's own, known by their parameters. A file's may give several results, and so has to come last.
+    # The runner's own, known by their parameters. A file's may give several results, so it has to come last.
     OWN = "own"
-    # Any. The server parses the batch as a whole, and makes one transaction of it.
+    # Those without an origin, where the driver cannot tell which statement of a batch failed.
+    UNTRACED = "untraced"
     ALL = "all"
 
 

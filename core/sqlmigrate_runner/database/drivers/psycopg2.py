@@ -1,4 +1,4 @@
-"""psycopg2. It cannot tell which statement of a batch failed, so it sends them one by one."""
+"""psycopg2."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ from typing import Any
 import psycopg2.extensions
 
 from ...errors import finally_
+from . import SEPARATOR, Batching
 from .libpq import LibpqDriver
 
 
 class Psycopg2(LibpqDriver):
+    batching = Batching.UNTRACED
+
     @classmethod
     def connect(cls, url: Any) -> Any:
         return psycopg2.connect(**cls.arguments(url))
@@ -25,9 +28,12 @@ class Psycopg2(LibpqDriver):
     def cursor(self) -> Any:
         return self.connection.cursor(cursor_factory=psycopg2.extensions.cursor)
 
+    def literal(self, value: object) -> str:
+        return str(self.cursor().mogrify("%s", [value]).decode())
+
     def run(self, statements: Sequence[str]) -> None:
         with self.cursor() as cursor:
-            cursor.execute(statements[0].encode())
+            cursor.execute(SEPARATOR.join(statements).encode())
 
     def copy(self, statement: str, rows: Iterable[str]) -> None:
         chunks = iter(rows)

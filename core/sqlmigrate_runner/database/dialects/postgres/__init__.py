@@ -34,6 +34,7 @@ class Postgres(Dialect):
     drivers = ("psycopg", "psycopg2")
     requirement = "psycopg[binary], which the `postgres` extra brings"
     types = {"key": "text", "text": "text", "number": "bigint"}
+    batch_is_transaction = True
     batch_milliseconds = "round(1000 * date_part('epoch', clock_timestamp() - statement_timestamp()))"
 
     def __init__(self, session: Session) -> None:
