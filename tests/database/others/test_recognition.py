@@ -52,6 +52,8 @@ def test_h2_speaking_postgresqls_protocol_is_not_taken_for_it(folder, tmp_path):
             migrator = Migrator(link, folder.numbered(*FILES))
             with migrator.session() as session:
                 assert session.dialect.name == "pgwire"
+            with Migrator(link, dialect="h2").session() as session:
+                assert session.dialect.name == "h2"
             assert (len(migrator.migrate()), migrator.migrate()) == (2, [])
     finally:
         server.stop()
@@ -131,3 +133,11 @@ def test_the_dialect_of_another_database_is_named_as_the_mistake(db, folder):
         with pytest.raises(UsageError, match=f"`dialect` is {dialect}, but the connection is to {db.family}"):
             Migrator(db.connect(), folder.numbered(*FILES), dialect=dialect).migrate()
     assert len(Migrator(db.connect(), folder, dialect=db.kind).migrate()) == 2
+
+
+@pytest.mark.on("sqlite", "postgres", "mariadb")
+def test_a_dialect_that_works_through_any_driver_is_refused_by_another_kind_of_server(db, folder):
+    for dialect in ("duckdb", "h2", "hsqldb"):
+        with pytest.raises(UsageError, match=f"`dialect` is {dialect}, but the connection is to another kind"):
+            Migrator(db.connect(), folder.numbered(*FILES), dialect=dialect).migrate()
+    assert not db.all_tables()

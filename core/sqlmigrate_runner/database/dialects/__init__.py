@@ -69,8 +69,7 @@ class Dialect:
     def recognise(cls, session: Session) -> Dialect:
         """The dialect of the server at the other end, which may only be speaking this one's protocol."""
         if cls.name != (actual := session.driver.dialect) and {cls.name, actual} <= _NATIVE:
-            hint = "leave `dialect` out, or connect to the database that you meant"
-            raise UsageError(f"`dialect` is {cls.name}, but the connection is to {actual}", hint=hint)
+            raise cls.mismatch(actual)
         if not (cls.any_driver or session.driver.specific):
             package = type(session.driver.connection).__module__.partition(".")[0]
             raise Unsupported(
@@ -81,6 +80,11 @@ class Dialect:
             return cls(session)
         except Lookalike:
             return offered_dialect(session) or dialect_class(cls.lookalike)(session)
+
+    @classmethod
+    def mismatch(cls, actual: str) -> UsageError:
+        hint = "leave `dialect` out, or connect to the database that you meant"
+        return UsageError(f"`dialect` is {cls.name}, but the connection is to {actual}", hint=hint)
 
     @classmethod
     def claims(cls, session: Session) -> bool:

@@ -24,6 +24,7 @@ class DuckDB(Generic):
     in_a_file = known = transactional_ddl = True
     types = {"key": "varchar", "text": "varchar", "number": "bigint"}
     schema_query = "SELECT current_schema()"
+    proof_query = "SELECT count(*) FROM duckdb_schemas()"
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

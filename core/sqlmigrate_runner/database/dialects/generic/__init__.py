@@ -33,6 +33,8 @@ class Generic(Dialect):
     schema_query: str | None = None
     # Whether the facts above are known to hold, so that nothing needs trying out.
     known = False
+    # Fails on every other kind of server.
+    proof_query: str | None = None
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -53,6 +55,13 @@ class Generic(Dialect):
                     answer = session.value(sql)
                 if answer is not None and str(answer).startswith(start):
                     return dialect_class(name).recognise(session)
+        if cls.proof_query and session.driver.dialect != cls.name:
+            try:
+                session.query(cls.proof_query)
+            except DatabaseError as error:
+                if error.connection_lost:
+                    raise
+                raise cls.mismatch("another kind of database") from error
         return cls(session)
 
     @classmethod
