@@ -182,4 +182,5 @@ def test_a_mangled_statement_never_crashes(case, data):
 def test_an_upsert_in_a_backfill_fills_what_it_changes_in_existing_rows():
     sql = "-- sqlmigrate:backfill table=users\nINSERT INTO users SELECT * FROM users WHERE {batch} ON CONFLICT (id) DO "
     sql += "UPDATE SET id = users.id, (n, visits) = (1, 2), code = excluded.code, mail = 'mail'"
-    assert changes(postgres(), sql) == [("fill", "users", column) for column in ("n", "visits", "code", "mail")]
+    fills = [("fill", "users", column) for column in ("n", "visits", "code", "mail")]
+    assert changes(postgres(), sql) == [("insert", "users", None), *fills]

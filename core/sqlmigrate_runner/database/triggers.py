@@ -22,6 +22,19 @@ def fires(trigger: Trigger, *words: str) -> bool:
 
 def assigns(code: str, column: str, *, anywhere: bool = False) -> bool:
     """Whether it sets the column in the row being written or, with `anywhere`, also by an UPDATE of its own."""
-    name = rf"[\"`\[]?{re.escape(column)}[\"`\]]?"
+    name = _quotable(column)
     pattern = rf"{_START}{_ANY_TABLE if anywhere else _ROW}{name}\s*:?=|\bINTO\s+(?:STRICT\s+)?{_ROW}{name}(?!\w)"
+    return _has(code, pattern)
+
+
+def writes(code: str, table: str) -> bool:
+    """Whether it inserts into that table, or updates it."""
+    return _has(code, rf"\b(?:INTO|UPDATE)\s+(?:ONLY\s+)?{_ANY_TABLE}{_quotable(table)}(?![\w$.])")
+
+
+def _quotable(name: str) -> str:
+    return rf"[\"`\[]?{re.escape(name)}[\"`\]]?"
+
+
+def _has(code: str, pattern: str) -> bool:
     return re.search(pattern, re.sub(_COMMENT_OR_STRING, " ", code), re.IGNORECASE) is not None

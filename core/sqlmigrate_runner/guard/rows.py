@@ -26,6 +26,7 @@ def insert(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
     parts = cursor.qualified()
     table = reading.find(parts)
     if reading.backfill:
+        reading.note("insert", reading.table(parts), None)
         _upsert(reading, parts, Cursor(cursor.nodes[cursor.at :]))
     if cursor.take("AS"):
         cursor.name()
@@ -86,6 +87,8 @@ def delete(reading: Reading, cursor: Cursor) -> None:
     parts = cursor.qualified()
     joined = cursor.until({"WHERE", *_AFTER_WHERE})
     table, condition = _target(reading, parts, joined), cursor.rest()
+    if reading.backfill:
+        reading.note("delete", table, None)
     if limited or _is_bounded(reading, table, condition, [*parts, *joined]) or _is_batched(reading, condition):
         return
     alias_at_most = len(joined) < 3
@@ -103,7 +106,9 @@ def merge(reading: Reading, cursor: Cursor) -> None:
     while cursor:
         if cursor.take("UPDATE SET"):
             _assign(reading, table, cursor.until({"WHEN", "RETURNING", "OUTPUT"}), target)
-        else:
+        elif (action := cursor.take("THEN INSERT", "THEN DELETE")) and reading.backfill:
+            reading.note("insert" if action == "THEN INSERT" else "delete", table, None)
+        elif not action:
             cursor.next()
     few = " VALUES " in words(source) and " BY SOURCE " not in words(cursor.nodes)
     if not few and not _is_batched(reading, cursor.nodes):

@@ -40,6 +40,7 @@ class Change:
 
     create, drop, rename (to `to`; a move to another schema is one), truncate, retype, constrain, and fill (an UPDATE
     sets the column). Drops and renames use the names from before the change.
+    In a backfill, insert and delete say that it adds or removes rows.
     A `suspect` is what the text of an unreadable statement seems to drop or rename.
     `new` says that the table or column was made in this deployment. `rule` is that of the finding which reports a drop
     or a rename, at the same line and with the same table.

@@ -3,8 +3,9 @@ import codecs
 import pytest
 
 from sqlmigrate_runner import Migrator
-from tests.workflows.backfill.support import COPY, COUNT_UP, COUNTERS, counters, progress, register
+from tests.workflows.backfill.support import COPY, COUNT_UP, COUNTERS, commands, counters, progress, register
 
+COPIES = "CREATE TABLE copies (id bigint PRIMARY KEY, n int)"
 UNIQUE = "CREATE UNIQUE INDEX one_m ON counters (id, m)"
 
 
@@ -152,7 +153,7 @@ def test_a_small_backfill_waits_for_the_one_whose_rows_it_reads(db, folder, do):
 def test_a_backfill_of_an_empty_table_waits_for_the_one_that_fills_the_table(db, folder, do, copy):
     counters(db)
     folder.numbered(
-        "CREATE TABLE copies (id bigint PRIMARY KEY, n int)",
+        COPIES,
         f"-- sqlmigrate:backfill table=counters\n{copy}",
         "-- sqlmigrate:backfill table=copies\nUPDATE copies SET n = n + 1 WHERE {batch}",
         "-- sqlmigrate:after-backfill 3\nCREATE TABLE afterwards (id int)",
@@ -250,3 +251,62 @@ def test_a_backfill_is_said_to_be_queued_after_the_files_before_it_are_reported(
     caplog.set_level("INFO", "sqlmigrate_runner")
     Migrator(db.connect(), folder.numbered("SELECT 1", COPY, "SELECT 1")).migrate()
     assert [message.split()[0] for message in caplog.messages] == ["Applied", "Applied", "Queued", "Applied"]
+
+
+@pytest.mark.parametrize(
+    ("on", "copy"),
+    [
+        ("sqlite", "INSERT INTO copies SELECT id, n FROM counters WHERE {batch}"),
+        ("sqlite", "INSERT OR REPLACE INTO counters (id, n, m) SELECT id, n, n FROM counters WHERE {batch}"),
+        ("mariadb", "REPLACE copies SELECT id, n FROM counters WHERE {batch}"),
+        ("postgres", "WITH b AS (SELECT id, n FROM counters WHERE {batch}) INSERT INTO copies SELECT * FROM b"),
+        (
+            "postgres",
+            "MERGE INTO copies c USING (SELECT * FROM counters WHERE {batch}) s ON s.id = c.id "
+            "WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.n)",
+        ),
+    ],
+)
+def test_rows_are_copied_from_a_table_in_use_only_once_the_user_confirms(make_db, folder, on, copy):
+    db = make_db(on)
+    do = commands(db.url, folder)
+    counters(db, 10)
+    db.execute(COPIES)
+    register(db, "1", "counters", "id", "n")
+    folder.numbered(f"-- sqlmigrate:backfill table=counters\n{copy}")
+    do("migrate").expect(0)
+    assert "copies rows of counters" in do("backfill", "run").expect(3).stderr
+    do("backfill", "run", "--dual-write-deployed").expect(0)
+    assert progress(db) == ("done", 10)
+
+
+@pytest.mark.on("sqlite", "mariadb")
+def test_triggers_that_write_the_copies_on_both_insert_and_update_let_rows_be_copied(db, folder, do):
+    counters(db, 10)
+    db.execute(COPIES)
+    register(db, "1", "counters", "id", "n")
+    folder.numbered(
+        "-- sqlmigrate:backfill table=counters\nREPLACE INTO copies SELECT id, n FROM counters WHERE {batch}"
+    )
+    do("migrate").expect(0)
+    for event, code in (("INSERT", 3), ("UPDATE", 0)):
+        body = "BEGIN REPLACE INTO `copies` VALUES (NEW.id, NEW.n); END"
+        db.execute(f"CREATE TRIGGER on_{event} AFTER {event} ON counters FOR EACH ROW {body}")
+        do("backfill", "run").expect(code)
+
+
+@pytest.mark.on("postgres")
+@pytest.mark.parametrize(
+    "move",
+    [
+        "INSERT INTO copies SELECT id, n FROM counters WHERE {batch};\nDELETE FROM counters WHERE {batch}",
+        "WITH gone AS (DELETE FROM counters WHERE {batch} RETURNING id, n) INSERT INTO copies SELECT * FROM gone",
+    ],
+)
+def test_rows_that_are_moved_need_nothing_kept_in_step(db, folder, do, move):
+    counters(db, 10)
+    db.execute(COPIES)
+    register(db, "1", "counters", "id", "n")
+    folder.numbered(f"-- sqlmigrate:backfill table=counters\n{move}")
+    do("migrate").expect(0)
+    assert (progress(db), db.value("SELECT count(*) FROM copies")) == (("done", 10), 10)

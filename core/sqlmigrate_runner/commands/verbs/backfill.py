@@ -13,7 +13,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("backfill", nargs="?", metavar="VERSION", help="with run: only this backfill")
     parser.add_argument("--restart", action="store_true", help="walk the table again from its first row")
     parser.add_argument(
-        "--dual-write-deployed", action="store_true", help="confirm that every release writes the columns being filled"
+        "--dual-write-deployed",
+        action="store_true",
+        help="confirm that every release writes the columns or rows being filled",
     )
     parser.add_argument("--batch-seconds", type=float, default=0.1, metavar="SECONDS", help="the time for one batch")
     parser.add_argument("--pause", type=float, default=0.0, metavar="SECONDS", help="the rest after each batch")

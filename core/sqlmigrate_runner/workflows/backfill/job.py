@@ -23,8 +23,6 @@ from ..explain import explain
 from ..lint import guard_for
 from .template import Template
 
-_WRITTEN = re.compile(rf"\b(?:INTO|DELETE FROM) (?:ONLY )?({NAME})", re.IGNORECASE)
-
 
 class Job:
     def __init__(self, session: Session, program: Program) -> None:
@@ -83,10 +81,25 @@ class Job:
         return check.argument[: tokens[-1].offset + len(tokens[-1].text)]
 
     @cached_property
+    def _changes(self) -> tuple[Change, ...]:
+        return guard_for(self.session, live=False).judge(self.program.script).changes
+
+    def _tables(self, *kinds: str) -> set[str]:
+        return {own_name(change.table) for change in self._changes if change.kind in kinds}
+
+    @cached_property
     def fills(self) -> list[tuple[str, str]]:
         """The (table, column) pairs that it sets."""
-        changes = guard_for(self.session, live=False).judge(self.program.script).changes
-        return sorted({(change.table, change.column) for change in changes if change.kind == "fill" and change.column})
+        return sorted({(each.table, each.column) for each in self._changes if each.kind == "fill" and each.column})
+
+    @cached_property
+    def copies(self) -> list[str]:
+        """The tables that it writes whole rows to. None if it moves the rows, since no app can then change them."""
+        walked, targets = name_parts(self.table)[-1].lower(), self._tables("insert")
+        if walked in self._tables("delete") - targets:
+            return []
+        # An upsert of the walked table itself names the columns that it sets.
+        return sorted(targets - ({walked} & self._tables("fill")))
 
     def sets(self, table: str, column: str | None) -> bool:
         """Whether it sets that column or, without one, any of the table's."""
@@ -100,10 +113,7 @@ class Job:
 
     def follows(self, earlier: Job) -> bool:
         """Whether it may read what the other one writes."""
-        written = {each.step.table for each in earlier.templates} | {own_name(table) for table, _ in earlier.fills}
-        # After WITH, the step does not know its table.
-        for each in earlier.templates:
-            written.update(name_parts(name)[-1].lower() for name in _WRITTEN.findall(each.step.code))
+        written = {each.step.table for each in earlier.templates} | earlier._tables("insert", "delete", "fill")
         return bool(written & self.names)
 
     def find_table(self) -> Table | None:
