@@ -19,9 +19,11 @@ from sqlmigrate_runner.workflows.apps.sources import Sources, is_installed, top_
 from .conf import settings_for
 from .connection import outside_loop
 
+# What shows a model in a source file.
 _SIGN = re.compile(
     rb"class \w+\([^()]*(?<!Base)Model\s*[),]| =(?<!output_field =) models\.(?:\w+Field|ForeignKey)\(|db_table ="
 )
+# The others are named as in SQL. `set_on_delete` is what SET() returns.
 _ON_DELETE = {"PROTECT": "restrict", "DO_NOTHING": None, "set_on_delete": None}
 
 
@@ -37,6 +39,7 @@ def models_of(alias: str) -> Models:
 
 
 def _sources() -> Sources:
+    """The packages of the project's own apps, of its settings and of its URLs."""
     own = [config for config in apps.get_app_configs() if config.name != __package__ and not is_installed(config.path)]
     modules = [config.name for config in own if not config.name.startswith("django.")]
     modules += (getattr(settings, name, None) or "" for name in ("SETTINGS_MODULE", "ROOT_URLCONF"))
@@ -57,6 +60,7 @@ def _tables(connection: Any, checks: bool) -> Iterator[MappedTable]:
             continue
         writes, reads, allowed = _routing(model, connection.alias)
         if writes or reads or allowed:
+            # Django has no setting for a schema, so people write db_table = '"schema"."name"'.
             *schema, name = (part.strip('"`') for part in re.split(r'["`]\.["`]', meta.db_table))
             fields = (field for field in meta.concrete_model._meta.local_concrete_fields if field.column)
             columns = tuple(_column(field, connection) for field in fields)
@@ -80,15 +84,15 @@ def _routing(model: Any, alias: str) -> tuple[bool, bool, bool]:
 
 
 def _column(field: Any, connection: Any) -> MappedColumn:
-    typed, kind, references, on_delete = field, "", None, None
+    # `typed` ends as the field that gives the column its type, which for a relation is the key at its end.
+    typed, kind, references = field, "", None
     # The model at the other end of a relation may not be defined yet.
     with suppress(ValueError, AttributeError):
         while typed.is_relation:
             typed = typed.target_field
         kind = (field.db_type(connection) or "").lower()
         references = field.related_model._meta.db_table if field.is_relation else None
-    if name := getattr(getattr(field.remote_field, "on_delete", None), "__name__", ""):
-        on_delete = _ON_DELETE.get(name, name.removeprefix("DB_").replace("_", " ").lower())
+    on_delete, emulated = _on_delete(field)
     return MappedColumn(
         field.column.strip('"`'),
         kind,
@@ -100,7 +104,14 @@ def _column(field: Any, connection: Any) -> MappedColumn:
         aware=settings.USE_TZ if isinstance(typed, models.DateTimeField) else None,
         references=references,
         on_delete=on_delete,
-        emulated=bool(on_delete) and not name.startswith("DB_"),
+        emulated=emulated,
         # Django has no optimistic lock of its own. This is django-concurrency's.
         version=any(base.__name__ == "VersionField" for base in type(field).__mro__),
     )
+
+
+def _on_delete(field: Any) -> tuple[str | None, bool]:
+    """The action, and whether Django carries it out itself. It leaves those named DB_* to the database."""
+    name = getattr(getattr(field.remote_field, "on_delete", None), "__name__", "")
+    action = _ON_DELETE.get(name, name.removeprefix("DB_").replace("_", " ").lower()) or None
+    return action, action is not None and not name.startswith("DB_")

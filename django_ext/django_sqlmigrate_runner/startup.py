@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from sqlmigrate_runner.workflows.apps.enrolment import Enrolment, Models
 
 _DEVELOPMENT_SERVERS = ("runserver", "runserver_plus")
+# These may import wsgi.py without serving it.
+_ANALYSERS = ("sphinx", "mypy", "mypy_django_plugin", "pdoc")
 
 
 def run_hook() -> None:
@@ -44,6 +46,7 @@ def run_hook() -> None:
 
 
 def models_of(alias: str) -> Models:
+    # Imported here, so that a start-up that only migrates does not pay for it.
     from . import footprint
 
     return footprint.models_of(alias)
@@ -66,7 +69,7 @@ def _follow(enrolment: Enrolment) -> None:
 
 
 def _configured(*, strictly: bool) -> list[tuple[str, Settings]]:
-    """Bad settings stop a server. Other commands leave them to the system checks."""
+    """Bad settings stop a server or a worker. Other commands leave them to the system checks."""
     try:
         return [(alias, conf.settings_for(alias)) for alias in conf.aliases()]
     except UsageError:
@@ -76,6 +79,7 @@ def _configured(*, strictly: bool) -> list[tuple[str, Settings]]:
 
 
 def _command() -> str | None:
+    """The management command that is loading Django, whatever the script is called."""
     for module, frame in stack():
         if (module, frame.f_code.co_name) == ("django.core.management", "execute") and "subcommand" in frame.f_locals:
             return str(frame.f_locals["subcommand"])
@@ -93,6 +97,6 @@ def _loaded_by_server() -> bool:
     paths = (getattr(settings, name, None) or "" for name in ("WSGI_APPLICATION", "ASGI_APPLICATION"))
     entry_points = {path.rpartition(".")[0] for path in paths if path}
     modules = {module for module, _ in stack()}
-    if any(module.partition(".")[0] in ("sphinx", "mypy", "mypy_django_plugin", "pdoc") for module in modules):
+    if any(module.partition(".")[0] in _ANALYSERS for module in modules):
         return False
     return any(module in entry_points or is_entry_point(module) for module in modules)

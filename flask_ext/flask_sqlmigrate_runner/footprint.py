@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Set
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Column, DateTime, Dialect, Float, Numeric, String, Table, TypeDecorator, exc
@@ -17,7 +18,8 @@ from sqlmigrate_runner.workflows.startup import stack
 if TYPE_CHECKING:
     from .extension import Databases
 
-_SIGNS = (b"__tablename__", b"__table__ =", b"mapped_column(", b"Mapped[", b"autoload_with", b"table=True")
+# What shows a model in a source file.
+_SIGNS = b"__tablename__|__table__ =|mapped_column(|Mapped[|autoload_with|table=True|db.Model)".split(b"|")
 _COLUMN = re.compile(rb"[ (](?:(?:db|sa|sqlalchemy)\.)?Column\(")
 
 
@@ -34,7 +36,7 @@ def models_of(databases: Databases, bind: str | None) -> Models:
 
 def _shows_model(text: bytes) -> bool:
     # Plain searches are much faster than one pattern.
-    return any(sign in text for sign in (*_SIGNS, b"db.Model)")) or (b"Column(" in text and bool(_COLUMN.search(text)))
+    return any(sign in text for sign in _SIGNS) or (b"Column(" in text and bool(_COLUMN.search(text)))
 
 
 def _roots(import_name: str) -> list[str]:
@@ -43,8 +45,8 @@ def _roots(import_name: str) -> list[str]:
     standard = os.path.dirname(os.__file__)
     for name, frame in stack():
         file = frame.f_globals.get("__file__") or standard
-        ours = name.partition(".")[0] in ("sqlmigrate_runner", __package__)
-        if not (ours or is_installed(file) or file.startswith(standard)):
+        is_runner = name.partition(".")[0] in ("sqlmigrate_runner", __package__)
+        if not (is_runner or is_installed(file) or file.startswith(standard)):
             roots += top_level(name)
     return roots
 
@@ -56,8 +58,9 @@ def _version_columns() -> set[object]:
     return {getattr(mapper, "version_id_col", None) for mapper in mappers}
 
 
-def describe(table: Table, dialect: Dialect, versions: set[object] | None = None) -> MappedTable:
-    columns = tuple(_column(each, dialect, each in (versions or set())) for each in table.columns if not each.system)
+def describe(table: Table, dialect: Dialect, versions: Set[object] = frozenset()) -> MappedTable:
+    """`versions` are the columns that count versions for an optimistic lock."""
+    columns = tuple(_column(each, dialect, each in versions) for each in table.columns if not each.system)
     return MappedTable(str(table.name), columns, table.schema, writes=not table.info.get("read_only"))
 
 

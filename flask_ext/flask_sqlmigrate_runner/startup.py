@@ -43,24 +43,27 @@ def install_hook(databases: Databases) -> None:
     in_flask = context is not None and context.find_object(ScriptInfo) is not None
     developing = context is not None and in_flask and context.command.name == "run"
     serving = developing if in_flask else _is_server()
+    command = _flask_command() if in_flask else None
     with _shown_by_click(in_flask):
         try:
             wanted = {bind: each for bind, each in read_settings(databases.app).items() if is_wanted(each)}
         except UsageError:
             # Flask's other commands leave bad settings to `flask db-runner`.
-            if in_flask and not serving and not is_worker(Settings(), _flask_command()):
+            if in_flask and not serving and not is_worker(Settings(), command):
                 return
             raise
         if not wanted:
             return
         hook = _Hook(databases, wanted, in_flask)
-        if serving or any(is_worker(each, _flask_command() if in_flask else None) for each in wanted.values()):
+        if serving or any(is_worker(each, command) for each in wanted.values()):
             hook.start(developing=developing, more_to_come=True)
         if hook.enrolments or not (in_flask or serving):
             hook.guard_requests()
 
 
 class _Hook:
+    """`waiting` holds the binds that have yet to start. One that fails stays there, and is tried again."""
+
     def __init__(self, databases: Databases, wanted: dict[str | None, Settings], in_flask: bool) -> None:
         self.databases, self.waiting, self.in_flask = databases, wanted, in_flask
         self.enrolments: list[Enrolment] = []
@@ -77,7 +80,10 @@ class _Hook:
                 del self.waiting[bind]
 
     def guard_requests(self) -> None:
-        """A script or an unknown server starts when it calls `app.run`, or else before its first request."""
+        """A script or an unknown server starts when it calls `app.run`, or else before its first request.
+
+        Each request also lets the enrolments catch up with models that were defined since the last.
+        """
         app = self.databases.app
         serve, run = app.wsgi_app, app.run
 
@@ -103,6 +109,7 @@ class _Hook:
         from .footprint import describe
 
         dialect = self.databases.engine(bind).dialect
+        # A table is reported once it has all of its columns, and again for each that is added later.
         building: set[Table] = set()
 
         def on_table(table: Table, _metadata: object) -> None:

@@ -35,7 +35,7 @@ def top_level(module: str) -> list[str]:
 class Sources:
     """The files that look as if they define models: within `roots`, and in the neighbours that those import.
 
-    `sign` tells a model in a file or in one line of it, and `counts` can rule a file out by its path.
+    `sign` tells a model in a file or in one line of it, and `counts` can rule a file out by its path and text.
     """
 
     def __init__(

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import permutations
 from typing import NamedTuple
 
@@ -41,6 +41,7 @@ class _Use(NamedTuple):
     model: MappedColumn | None
 
 
+# Each topic, with its text.
 _Found = Iterator[tuple[str, str]]
 
 
@@ -52,31 +53,34 @@ def disagreements(releases: Iterable[Release], catalog: Catalog) -> list[Disagre
                 users[table.schema, table.name].append((release, mapped))
     found = []
     for table in catalog.tables:
+        if not (own := users.get((table.schema, table.name))):
+            continue
         name = table.name if table.schema == catalog.schema else f"{table.schema}.{table.name}"
-        for column in table.columns if (table.schema, table.name) in users else ():
-            uses = [_Use(*user, user[1].column(column.name)) for user in users[table.schema, table.name]]
-            found += [Disagreement(name, column.name, *each) for each in _judge(table, column, uses)]
+        for column in table.columns:
+            uses = [_Use(release, mapped, mapped.column(column.name)) for release, mapped in own]
+            found += [Disagreement(name, column.name, topic, text) for topic, text in _judge(table, column, uses)]
     return list(dict.fromkeys(found))
 
 
 def _judge(table: Table, column: Column, uses: list[_Use]) -> _Found:
+    """Where an app is at odds with the schema, that is the cause, and the apps are not compared on that topic."""
     keys = (key for key in table.constraints if key.kind == FOREIGN_KEY and column.name in key.columns)
     on_delete = next((key.on_delete for key in keys), None)
-    before: set[str] = set()
-    for use in uses:
-        for topic, text in _with_schema(use.model, column, on_delete) if use.model else ():
-            before.add(topic)
-            yield topic, f"{use.release}, {text}"
-    for one, other in permutations(uses, 2):
-        if one.model and one.release.app != other.release.app:
-            pairs = _with_another(one.model, other, column, on_delete)
-            yield from ((topic, say(one.release, other.release)) for topic, say in pairs if topic not in before)
+    told: set[str] = set()
+    for release, _, model in uses:
+        for topic, text in _with_schema(model, column, on_delete) if model else ():
+            told.add(topic)
+            yield topic, f"{release}, {text}"
+    for first, second in permutations(uses, 2):
+        if first.release.app != second.release.app:
+            between = _with_another(first, second, column, on_delete)
+            yield from ((topic, text) for topic, text in between if topic not in told)
 
 
 def _with_schema(model: MappedColumn, column: Column, on_delete: str | None) -> _Found:
     but = f"but the column is {column.type}"
     if model.precision is not None:
-        says = f"expects decimal({model.precision},{model.scale or 0}), {but}"
+        says = f"expects {_decimal(model)}, {but}"
         if digits := _DECIMAL.match(column.type):
             if model.scale is not None and model.scale != int(digits[2] or 0):
                 yield "decimal", f"{says}, so values are rounded"
@@ -86,39 +90,42 @@ def _with_schema(model: MappedColumn, column: Column, on_delete: str | None) -> 
             yield "decimal", f"{says}, so values are not exact"
     if model.length is not None and (length := _LENGTH.match(column.type)) and model.length > int(length[1]):
         yield "length", f"allows {model.length} characters, {but}, so long values are cut or refused"
-    zoned = _has_zone(column.type)
-    if model.aware is not None and zoned not in (None, model.aware, _has_zone(model.type)):
-        yield "time-zone", f"uses times {_with(model.aware)} a zone, {but}, so they shift with the session's zone"
+    # The type that the framework would create is right too: Django's has a zone even without USE_TZ.
+    if model.aware is not None and _has_zone(column.type) not in (None, model.aware, _has_zone(model.type)):
+        times = "times with a zone" if model.aware else "times without a zone"
+        yield "time-zone", f"uses {times}, {but}, so they shift with the session's zone"
     # "no action" is also what a model says that says nothing.
-    if model.on_delete not in (None, "no action") and _effect(model.on_delete) != _effect(on_delete):
-        harmless = on_delete not in _DELETES if model.emulated else False
-        if not harmless:
-            does = f"the database {_effect(on_delete)}"
-            yield "on-delete", f"expects that deleting from {model.references} {_effect(model.on_delete)}, but {does}"
+    expects = model.on_delete not in (None, "no action")
+    # An app that sees to the rows itself needs only that the database leaves them alone.
+    sees_to_it = model.emulated and on_delete not in _DELETES
+    wanted, actual = _effect(model.on_delete), _effect(on_delete)
+    if expects and not sees_to_it and wanted != actual:
+        yield "on-delete", f"expects that deleting from {model.references} {wanted}, but the database {actual}"
 
 
-def _with_another(
-    one: MappedColumn, use: _Use, column: Column, on_delete: str | None
-) -> Iterator[tuple[str, Callable[[Release, Release], str]]]:
-    """Each disagreement is found from one side only."""
-    other = use.model
-    if one.version and use.table.writes and not (other and other.version):
-        yield "version", lambda a, b: f"{a}, uses it as a version counter, but {b}, does not, so updates can be lost"
-    if other is None:
+def _with_another(first: _Use, second: _Use, column: Column, on_delete: str | None) -> _Found:
+    """It is called for both orders of a pair, and finds each disagreement in only one of them."""
+    (a, _, one), (b, table, other) = first, second
+    if one and one.version and table.writes and not (other and other.version):
+        yield "version", f"{a}, uses it as a version counter, but {b}, does not, so updates can be lost"
+    if not (one and other):
         return
     if one.precision and other.precision and (one.scale or 0, one.precision) > (other.scale or 0, other.precision):
-        large, small = (f"decimal({each.precision},{each.scale or 0})" for each in (one, other))
-        yield "decimal", lambda a, b: f"{a}, expects {large}, but {b}, only {small}"
+        yield "decimal", f"{a}, expects {_decimal(one)}, but {b}, only {_decimal(other)}"
     if one.length and other.length and one.length > other.length:
-        yield "length", lambda a, b: f"{a}, allows {one.length} characters, but {b}, only {other.length}"
+        yield "length", f"{a}, allows {one.length} characters, but {b}, only {other.length}"
     if one.aware and other.aware is False and not _has_zone(column.type):
-        yield "time-zone", lambda a, b: f"{a}, uses times with a zone, but {b}, without, and the column keeps none"
+        yield "time-zone", f"{a}, uses times with a zone, but {b}, without, and the column keeps none"
     mine, theirs = _effect(one.on_delete), _effect(other.on_delete if other.emulated else on_delete)
     # Where the database refuses what the other app does not see to, that app gets an error.
     loud = not other.emulated and on_delete in _REFUSES
     our_turn = not other.emulated or other.on_delete == "no action" or mine < theirs
     if one.emulated and one.on_delete in (*_DELETES, "restrict") and mine != theirs and not loud and our_turn:
-        yield "on-delete", lambda a, b: f"deleting from {one.references} {mine} in {a}, but {theirs} in {b}"
+        yield "on-delete", f"deleting from {one.references} {mine} in {a}, but {theirs} in {b}"
+
+
+def _decimal(model: MappedColumn) -> str:
+    return f"decimal({model.precision},{model.scale or 0})"
 
 
 def _effect(on_delete: str | None) -> str:
@@ -127,9 +134,5 @@ def _effect(on_delete: str | None) -> str:
 
 def _has_zone(type: str) -> bool | None:
     """None where the type's name does not say."""
-    type = type.lower()
-    return True if "with time zone" in type else False if "without time zone" in type else None
-
-
-def _with(aware: bool) -> str:
-    return "with" if aware else "without"
+    zone = re.search(r"(with|without) time zone", type.lower())
+    return zone[1] == "with" if zone else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ...database.catalog import Catalog, Table
 from ...database.session import Session
@@ -25,11 +25,11 @@ ADVICE = "undo each change, or put it in a file and run `baseline VERSION` and `
 
 @dataclass(frozen=True)
 class Drift:
-    """`uncertain` changes may be the runner's own. Unless `watched`, files are recorded but no snapshot is."""
+    """`uncertain` changes may be the runner's own. `watched` is False if files are recorded without a snapshot."""
 
-    managed: list[str] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
-    uncertain: list[Change] = field(default_factory=list)
+    managed: list[str]
+    changes: list[Change]
+    uncertain: list[Change]
     watched: bool = True
 
 
@@ -39,7 +39,7 @@ def history_of(migrator: Migrator, session: Session) -> History:
 
 
 def find(history: History) -> tuple[Drift, Catalog]:
-    """Takes no lock and writes nothing."""
+    """Takes no lock and writes nothing. Returns the catalog that it compared with, too."""
     session, snapshot = history.session, Snapshot(history.session)
     _require_catalog(session)
     for _ in range(_TRIES):
@@ -52,7 +52,8 @@ def find(history: History) -> tuple[Drift, Catalog]:
             break
     live = Live.of(session, catalog)
     stored |= Unfinished(history, runs | later).suspect(stored, live, {*stored, *live.tables})
-    return _compare(stored, live, snapshot.exists() or not history.versions.records), catalog
+    watched = snapshot.exists() or not history.versions.records
+    return Drift(sorted(map(name_of, stored)), *_compare(stored, live), watched), catalog
 
 
 def accept(migrator: Migrator, names: Collection[str] = ()) -> Drift:
@@ -70,14 +71,14 @@ def accept(migrator: Migrator, names: Collection[str] = ()) -> Drift:
             unfinished = Unfinished(history, snapshot.runs())
             suspects = unfinished.suspect(stored, live, {*stored, *live.tables})
             tables = stored | suspects
-            chosen = {_find(name, [*tables, *live.tables], session) for name in names} or set(tables)
+            chosen = {_key_named(name, [*tables, *live.tables], session) for name in names} or set(tables)
             chosen |= {key for key in live.tables if described.names(key) and key[0] not in live.tenants}
             updates = suspects | {key: Stored(live.tables[key], {}) if key in live.tables else None for key in chosen}
             session.lock.verify()
             snapshot.store({key: new for key, new in updates.items() if new != stored.get(key)}, stored)
             unfinished.close(snapshot)
-    accepted = _compare({key: tables[key] for key in chosen if key in tables}, live, True)
-    return Drift(sorted(name_of(key) for key in chosen if key in live.tables), accepted.changes, accepted.uncertain)
+    accepted = _compare({key: tables[key] for key in chosen if key in tables}, live)
+    return Drift(sorted(name_of(key) for key in chosen if key in live.tables), *accepted)
 
 
 def start_managing(session: Session, catalog: Catalog, tables: Iterable[Table | None]) -> None:
@@ -101,22 +102,25 @@ def _require_catalog(session: Session) -> None:
         raise Unsupported(f"drift is not supported on {session.dialect.name}, whose schema cannot be read") from None
 
 
-def _compare(stored: dict[Key, Stored], live: Live, watched: bool) -> Drift:
-    drift = Drift(sorted(map(name_of, stored)), watched=watched)
+def _compare(stored: dict[Key, Stored], live: Live) -> tuple[list[Change], list[Change]]:
+    """The changes that are not the runner's, and those that may be."""
+    certain: list[Change] = []
+    uncertain: list[Change] = []
     for key, table in sorted(stored.items()):
         now = live.tables.get(key, {})
         if table.expected != now:
             # A doubt that has since been undone is none.
             doubts = {item: table.doubts[item] for item in differing(table.expected, now) if item in table.doubts}
             assumed = Stored(table.expected, table.doubts if TABLE in doubts else doubts).assumed
-            drift.uncertain.extend(changes(key, table.expected, assumed))
-            drift.changes.extend(changes(key, assumed, now))
-    return drift
+            uncertain += changes(key, table.expected, assumed)
+            certain += changes(key, assumed, now)
+    return certain, uncertain
 
 
 def _described(history: History) -> Claims:
-    claims, reader, records = Claims(), reader_for(history.session), history.versions.read()
-    records = records | history.repeatables.read()
+    """The tables that the applied files name, which a first snapshot covers."""
+    claims, reader = Claims(), reader_for(history.session)
+    records = history.versions.read() | history.repeatables.read()
     for script in (*history.folder.versioned.values(), *history.folder.repeatable):
         if script.key in records:
             claims.add(program := reader.read(script))
@@ -124,7 +128,8 @@ def _described(history: History) -> Claims:
     return claims
 
 
-def _find(name: str, keys: list[Key], session: Session) -> Key:
+def _key_named(name: str, keys: list[Key], session: Session) -> Key:
+    """With or without its schema. The exact case wins over any other."""
     spellings = [(key, (name_of(key), f"{key[0] or session.dialect.schema}.{key[1]}")) for key in keys]
     exact = (key for key, forms in spellings if name in forms)
     found = next(exact, None) or next((key for key, forms in spellings if name.lower() in map(str.lower, forms)), None)
