@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from sqlmigrate_runner import FileError, Migrator, Reporter, StatementError
+from sqlmigrate_runner import FileError, LockError, Migrator, PartlyApplied, Reporter, StatementError
 from tests.support.proxy import Proxy
 
 MYSQL = ("mariadb", "mysql")
@@ -83,6 +83,25 @@ def test_progress_that_was_blocked_is_written_before_its_statement_is_tried_agai
     connection.cursor().execute("SET lock_wait_timeout = 1")
     Migrator(connection, folder, reporter=reporter).migrate()
     assert db.rows("SELECT * FROM b") == [(1,)]
+
+
+@pytest.mark.on(*MYSQL)
+def test_progress_that_cannot_be_written_leaves_the_last_that_was(db, folder):
+    body = "INSERT INTO t VALUES (1); COMMIT; DO RELEASE_ALL_LOCKS();"
+    db.execute("CREATE TABLE t (v int)", f"CREATE PROCEDURE p() BEGIN {body} END")
+    folder.numbered("CALL p();")
+    for error in (LockError, PartlyApplied):
+        with pytest.raises(error):
+            Migrator(db.connect("MySQLdb"), folder).migrate()
+    assert db.rows("SELECT * FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.on("postgres", "mariadb")
+def test_a_value_that_cannot_be_sent_fails_its_file(db, folder, which):
+    folder.write({"repeatable/caf\udce9.sql": "SELECT 1;"})
+    with pytest.raises(StatementError, match=r"repeatable/caf.*can't encode"):
+        Migrator(db.connect(db.drivers[which]), folder).migrate()
 
 
 @pytest.mark.on(*MYSQL)

@@ -114,6 +114,16 @@ def test_with_nothing_pending_a_start_still_waits_for_a_runner_at_work(db, folde
 
 
 @pytest.mark.on(*ON_SERVERS)
+def test_the_timeout_holds_when_the_holder_has_locked_the_version_table_too(db, folder):
+    Migrator(db.connect(), counting(folder, 1)).migrate()
+    lock = "BEGIN; LOCK sqlmigrate_versions" if db.kind == "postgres" else "LOCK TABLES sqlmigrate_versions WRITE"
+    with Migrator(db.connect(), folder).locked():
+        db.connect().cursor().execute(lock)
+        done = shell("migrate", "--url", db.url, "--dir", folder, "--lock-timeout", "0")
+    assert "still held" in done.expect(1).output
+
+
+@pytest.mark.on(*ON_SERVERS)
 def test_starts_with_nothing_pending_never_wait_for_each_other(db, folder):
     Migrator(db.connect(), counting(folder, 1)).migrate()
     migrators = [Migrator(db.connect(), folder, lock_timeout=0) for _ in range(8)]

@@ -1,8 +1,10 @@
 """Files that commit as they go, and fail."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from sqlmigrate_runner import FileError, Migrator, PartlyApplied, StatementError, UsageError
+from sqlmigrate_runner import FileError, Migrator, PartlyApplied, Reporter, StatementError, UsageError
 from tests.support.project import SHELL, finish, start, wait_until
 
 MYSQL = ("mariadb", "mysql")
@@ -50,6 +52,26 @@ def test_a_crash_loop_does_not_repeat_a_data_change(db, attempt):
     attempt(SCALE + BROKEN, StatementError, resume=True)
     attempt(SCALE + MENDED, resume=True)
     assert (cents(db), db.versions()) == (100, ["1.0.0", "2.0.0"])
+
+
+@pytest.mark.on(*MYSQL)
+def test_committed_work_is_not_repeated_because_the_progress_after_it_is_blocked(db, folder):
+    # The procedure commits, and then waits until a backup has taken its locks.
+    body = f"{SCALE} COMMIT; DO GET_LOCK('{db.name}', 60);"
+    db.execute(*ACCOUNTS.split(";")[:2], f"CREATE PROCEDURE p() BEGIN {body} END")
+    backup, reporter = db.connect().cursor(), Reporter()
+    backup.execute(f"DO GET_LOCK('{db.name}', 0)")
+    reporter.notice = lambda _: backup.execute("UNLOCK TABLES")
+    migrator = Migrator(db.connect(), folder.numbered("CALL p();"), reporter=reporter, table_lock_limit=1)
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(migrator.migrate)
+        wait_until(lambda: cents(db) == 100)
+        backup.execute("LOCK TABLES sqlmigrate_versions_attempts READ")
+        backup.execute(f"DO RELEASE_LOCK('{db.name}')")
+    assert (cents(db), type(run.exception())) == (100, StatementError)
+    backup.execute("UNLOCK TABLES")
+    migrator.migrate(resume=True, outcome="applied")
+    assert (cents(db), db.versions()) == (100, ["1.0.0"])
 
 
 def test_from_top_repeats_it_when_told_and_only_then(db, attempt):

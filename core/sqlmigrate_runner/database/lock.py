@@ -23,7 +23,7 @@ class Lock:
 
     # Whether nobody else can migrate between our transactions.
     spans_run = False
-    # Whether the version table can be read, and the lock looked at, without waiting for a runner that is at work.
+    # Whether `is_free` can tell if a runner is at work, and the version table can usually be read meanwhile.
     can_peek = False
     # Changes with each transaction before which somebody else may have written.
     epoch = 0

@@ -102,7 +102,7 @@ class Session:
             arguments = (driver.query, sql, params) if params else (driver.run, [sql])
             self._call(sql, *arguments, origins=[origin])
             return
-        text = driver.inline(sql, params) if params else sql
+        text = self._call(sql, driver.inline, sql, params) if params else sql
         alone = batching is Batching.UNTRACED and origin is not None
         if alone or self._characters + len(text) > _BATCH_CHARACTERS:
             self.flush()

@@ -50,9 +50,14 @@ class History:
     def is_settled(self) -> bool:
         """Whether all is applied and in order, and no runner is at work. Nobody has to queue for the lock to see it."""
         lock = self.session.lock
+        if not lock.can_peek:
+            return False
         try:
+            # The lock's holder may have locked the version table too, and reading that would outlast the timeout.
+            if self.session.settings.lock_timeout is not None and not lock.is_free():
+                return False
             # The lock comes last: once it is free, whoever wrote the rows has made them durable.
-            return lock.can_peek and self.refresh() and self.session.has_table() and not self.due() and lock.is_free()
+            return self.refresh() and self.session.has_table() and not self.due() and lock.is_free()
         except (DatabaseError, HistoryError) as error:
             if getattr(error, "connection_lost", False):
                 raise

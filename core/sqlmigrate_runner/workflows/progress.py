@@ -31,7 +31,7 @@ _UNDOES = re.compile(
 
 
 class Progress:
-    """`reached` has run, `safe` has committed, and `marked` is what the row was last set to."""
+    """`reached` has run and `safe` has committed. `marked` is the last mark, which may not have been sent yet."""
 
     def __init__(self, run: Run, program: Program, earlier: Attempt | None, start: Start) -> None:
         self.run, self.program, self.session, self.key = run, program, run.session, program.script.key
@@ -89,6 +89,11 @@ class Progress:
         marked, self.marked = self.marked, self.run.attempts.read().get(self.key)
         return self.marked is not None and self.marked == marked and marked is not self.earlier
 
+    def ahead(self) -> Attempt | None:
+        """After `read_back`, this attempt's row if it tells of work that may have committed since `safe`."""
+        row, safe = self.marked, self.safe
+        return row if row and row.run_id == safe.run_id and row.done + row.doubtful > safe.done else None
+
     def settle(self, error: BaseException, *, failed_whole: bool) -> None:
         """After a failure and the rollback, brings the row up to what is known, and tells the user.
 
@@ -114,13 +119,12 @@ class Progress:
 
     def _truth(self, failed_whole: bool) -> Attempt:
         truth, earlier = self.safe, self.earlier
-        marked = self.marked if self.read_back() else None
-        if marked and failed_whole:
+        if self.read_back() and failed_whole:
             # Settings since the last work are left to be made again, so that they can be corrected.
             settings_only = self._worked <= truth.done and not _has_build(self.reached)
             truth = truth if settings_only else self.reached
-        elif marked and marked.done + marked.doubtful > truth.done:
-            truth = marked
+        else:
+            truth = self.ahead() or truth
         if truth.doubtful or truth.done >= max(self._reach, truth.furthest):
             return truth
         if earlier and truth.done < self._reach and self._unchanged and not self._tampered(truth.done):

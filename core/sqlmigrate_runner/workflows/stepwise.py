@@ -96,8 +96,11 @@ class Stepwise:
                 if self.in_flight or not repeatable or not self.run.traffic.is_timeout(error):
                     raise
                 self.session.rollback()
-                self.backoff.pause(error)
                 progress.read_back()
+                if progress.ahead():
+                    # What was blocked is the mark after work that has committed, which going back would repeat.
+                    raise
+                self.backoff.pause(error)
                 progress.reached, self.in_block = progress.safe, False
 
     @property
