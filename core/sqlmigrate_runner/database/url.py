@@ -13,8 +13,9 @@ from ..errors import DatabaseError, MigrationError, UsageError
 from .dialects import dialect_class
 from .drivers import driver_class
 
-# Without a login, `host:5432/name?user=a@b` must not be read as the user `host` and its password.
-_NO_LOGIN = r"(?:\[[^]/]+\]|[^:/?@]*)(?::[0-9]+)?/[^?@]*\?[\w-]+="
+# `host:5432/name?user=a@b` has no login. `app:123/x?a=b@host/name` has, since a host and a name follow the @.
+_PORT = r":[0-9]++(?:(?=.*[?&](?:user|password)=)|(?!.*@[^&=@/]*/))"
+_NO_LOGIN = rf"(?:\[[^]/]+\]|[^:/?@]*)(?:{_PORT})?/[^?@]*\?[\w-]+="
 # A password may hold any character. It ends at the last @ that is not within the value of an option.
 _URL = re.compile(
     r"(?P<scheme>[\w.-]+)(?:\+(?P<driver>\w+))?://"

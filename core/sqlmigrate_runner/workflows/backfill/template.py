@@ -48,7 +48,8 @@ class Template:
         if not all(name for _, _, name in marks):
             raise refusal(f"{{batch}} stands for rows of {table}, which this query does not read", "correct table=")
         if _is_limited(nodes):
-            raise refusal("LIMIT would leave rows of a batch out", "take it out; batches are sized for you")
+            hint = "take it out, since batches are sized for you; if the file is recorded, `repair` it afterwards"
+            raise refusal("LIMIT would leave rows of a batch out", hint)
         return cls(step, marks)
 
     def fill(self, condition: Callable[[str], str]) -> str:
