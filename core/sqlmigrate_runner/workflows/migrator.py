@@ -54,6 +54,7 @@ class Migrator:
             history = History(session, folder, request)
             if not history.is_settled():
                 with session.locked():  # 1. Take the lock. 5. Release it, and hand the connection back.
+                    # Read afresh, since `refresh` would miss a repair that we have waited for.
                     history = History(session, folder, request)
                     with session.lock.briefly():
                         history.versions.create()  # 2. Create the version table.

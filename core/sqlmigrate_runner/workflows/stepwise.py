@@ -195,7 +195,7 @@ class Stepwise:
         return True
 
     def _execute_plain(self, step: Step) -> bool:
-        """Runs a statement that commits for certain, and holds no lock once it has failed."""
+        """Runs a statement that commits for certain, so returns False. It holds no lock once it has failed."""
         while True:
             try:
                 self._execute(step)

@@ -25,7 +25,7 @@ class Batching(Enum):
     """Which statements may wait, to be sent in one round trip with later ones."""
 
     NONE = "none"
-    # The runner's own, known by their parameters. A file's may give several results, so it has to come last.
+    # Those with parameters, which are the runner's own. Any other may give several results, so it ends the batch.
     OWN = "own"
     # Those without an origin, where the driver cannot tell which statement of a batch failed.
     UNTRACED = "untraced"

@@ -43,7 +43,7 @@ class Enforcement(Gate):
 
     def before_file(self, program: Program) -> None:
         script, earlier = program.script, self.releases
-        # Nobody can register but between two of our turns with the lock.
+        # An app can register only while we do not hold the lock.
         if earlier is None or self.epoch != self.session.lock.epoch:
             self.releases, self.epoch = self.apps.all(), self.session.lock.epoch
             if self.releases != (earlier or []):

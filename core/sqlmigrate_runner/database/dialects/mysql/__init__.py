@@ -65,6 +65,7 @@ class MySQL(Dialect):
         # After BEGIN, the statements that follow any DDL would commit one by one.
         session = self.session
         just_committed, session.owed = session.owed, None
+        # Straight after a commit autocommit is still off, unless a procedure has turned it on.
         if not just_committed or session.driver.connection.get_autocommit():
             self._set_autocommit(0)
 

@@ -135,6 +135,7 @@ class MySQLState(State):
             self.session.send(f"SET SESSION {name} = {value}")
         else:
             self.session.send(f"SET SESSION {name} = ?", [value or None if name == "character_set_results" else value])
+            # Callers tolerate some errors, so this one must not surface with a later statement.
             self.session.flush()
 
     def begin_saving(self) -> None:

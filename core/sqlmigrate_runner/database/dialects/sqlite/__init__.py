@@ -102,6 +102,7 @@ class _WriteLock(Lock):
     def begin(self) -> None:
         try:
             self.wait(self.try_begin)
+            # It changes only when another connection has committed.
             self.epoch = self.session.value("PRAGMA data_version")
         finally:
             set_wait(self.session, BUSY_MILLISECONDS)
