@@ -13,7 +13,8 @@ from .tools import STARTUPS, invocation, lay_out, procrastinate, synthetic
 
 OURS = ("shell", "api", "our-django", "our-flask")
 PYTHON_PEERS = ("django", "alembic", "yoyo", "dblift")
-EVERYONE = (*OURS, "client", "dbmate", *PYTHON_PEERS)
+FLOORS = ("bare", "client")
+EVERYONE = (*OURS, *FLOORS, "dbmate", *PYTHON_PEERS)
 
 
 def _from_empty(bench, kind, path, tool):
@@ -58,7 +59,7 @@ def startup(bench, only):
             continue
         path, stack = lay_out(bench.folder(), synthetic(count) if count <= 1000 else [["SELECT 1"]] * count), bench
         tools = [
-            tool for tool in EVERYONE if tool != "client" and only(tool=tool) and (count <= 1000 or tool != "dblift")
+            tool for tool in EVERYONE if tool not in FLOORS and only(tool=tool) and (count <= 1000 or tool != "dblift")
         ]
         dbs = {tool: stack.enter_context(bench.database("postgres")) for tool in tools}
         for tool, db in dbs.items():

@@ -141,6 +141,7 @@ def invocation(tool, db, path, port=None):
     dbmate_url = {"postgres": f"{url}?sslmode=disable", "sqlite": f"sqlite:{db.name}"}.get(db.kind, url)
     commands = {
         "shell": [BIN / "sqlmigrate-runner", "migrate", "--url", url, "--dir", "sql"],
+        "bare": [sys.executable, Path(__file__).with_name("bare.py")],
         "api": [sys.executable, "api.py"],
         "our-django": [sys.executable, "manage.py", "sqlmigrate_run"],
         "our-flask": [BIN / "flask", "db-runner", "migrate"],
