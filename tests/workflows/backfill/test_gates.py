@@ -6,6 +6,7 @@ from sqlmigrate_runner import Migrator
 from tests.workflows.backfill.support import COPY, COUNT_UP, COUNTERS, commands, counters, progress, register
 
 COPIES = "CREATE TABLE copies (id bigint PRIMARY KEY, n int)"
+COPY_ROWS = "INSERT INTO copies SELECT id, n FROM counters WHERE {batch}"
 UNIQUE = "CREATE UNIQUE INDEX one_m ON counters (id, m)"
 
 
@@ -256,9 +257,13 @@ def test_a_backfill_is_said_to_be_queued_after_the_files_before_it_are_reported(
 @pytest.mark.parametrize(
     ("on", "copy"),
     [
-        ("sqlite", "INSERT INTO copies SELECT id, n FROM counters WHERE {batch}"),
+        ("sqlite", COPY_ROWS),
         ("sqlite", "INSERT OR REPLACE INTO counters (id, n, m) SELECT id, n, n FROM counters WHERE {batch}"),
         ("mariadb", "REPLACE copies SELECT id, n FROM counters WHERE {batch}"),
+        ("sqlite", f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id > 10"),
+        ("sqlite", f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id NOT IN (SELECT id FROM copies)"),
+        ("mariadb", f"{COPY_ROWS};\nDELETE c FROM counters c JOIN (SELECT 11 AS id) x USING (id) WHERE {{batch}}"),
+        ("postgres", f"WITH junk AS (DELETE FROM counters WHERE {{batch}} AND id > 10) {COPY_ROWS}"),
         ("postgres", "WITH b AS (SELECT id, n FROM counters WHERE {batch}) INSERT INTO copies SELECT * FROM b"),
         (
             "postgres",
@@ -299,7 +304,9 @@ def test_triggers_that_write_the_copies_on_both_insert_and_update_let_rows_be_co
 @pytest.mark.parametrize(
     "move",
     [
-        "INSERT INTO copies SELECT id, n FROM counters WHERE {batch};\nDELETE FROM counters WHERE {batch}",
+        f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}}",
+        f"{COPY_ROWS} AND id < 99;\nDELETE FROM counters WHERE ID < 99 AND {{batch}}",
+        f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id IN (SELECT id FROM copies)",
         "WITH gone AS (DELETE FROM counters WHERE {batch} RETURNING id, n) INSERT INTO copies SELECT * FROM gone",
     ],
 )

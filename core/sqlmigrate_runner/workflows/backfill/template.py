@@ -12,9 +12,9 @@ from ...scripts.program import Step
 from ...scripts.syntax import Syntax, unquote
 
 _QUERIES = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
-_AFTER_WHERE = frozenset("GROUP HAVING WINDOW ORDER LIMIT FETCH FOR ON RETURNING".split())
+AFTER_WHERE = frozenset("GROUP HAVING WINDOW ORDER LIMIT FETCH FOR ON RETURNING".split())
 _BEFORE_TABLE = frozenset("UPDATE FROM JOIN STRAIGHT_JOIN USING ONLY IGNORE LOW_PRIORITY REPLACE ,".split())
-_NO_ALIAS = _AFTER_WHERE | frozenset(
+_NO_ALIAS = AFTER_WHERE | frozenset(
     "SET WHERE JOIN LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN USING USE FORCE IGNORE INDEXED NOT".split()
 )
 _FORM = "write `WHERE (a OR b) AND {batch}`"
@@ -92,7 +92,7 @@ def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
         cursor = Cursor(query)
         head = [END, END, *cursor.until({"WHERE"})]
         sources = (node for at, node in enumerate(head) if _is_query(node) and _is_source(head[:at]))
-        if cursor.take("WHERE") and _must_hold(cursor.until(_AFTER_WHERE), ors):
+        if cursor.take("WHERE") and _must_hold(cursor.until(AFTER_WHERE), ors):
             return True
         return any(_is_confined(node.items, ors) for node in sources)
 
