@@ -78,3 +78,30 @@ def test_what_everyone_is_granted_counts_for_each_login(db, app, request):
     with session_on(db.connect()) as session:
         db.execute(*session.dialect.part("privileges").app_grants(session, app))
     assert reasons(db, app) == []
+
+
+@pytest.mark.parametrize(
+    ("on", "holder", "called"),
+    [*((on, "''@'%'", "the anonymous account") for on in ("mariadb", "mysql")), ("mysql", "base", "base")],
+)
+def test_rights_that_reach_a_login_without_a_grant_to_it_count(make_db, request, on, holder, called):
+    db, name = make_db(on), f"app_{uuid.uuid4().hex[:8]}"
+    db.execute(f"CREATE USER {name} IDENTIFIED BY 'pw', {holder}", f"GRANT CREATE ON {db.name}.* TO {holder}")
+    request.addfinalizer(lambda: db.execute(f"DROP USER {name}, {holder}"))
+    db.execute("CREATE TABLE t (id int)", f"GRANT SELECT ON t TO {name}")
+    if holder == "base":
+        db.execute("SET GLOBAL mandatory_roles = '`base`@`%`, missing'")
+        request.addfinalizer(lambda: db.execute("SET GLOBAL mandatory_roles = ''"))
+
+    def create(table):
+        cursor = db.connect(user=name, password="pw").cursor()
+        cursor.execute("SET ROLE ALL" if on == "mysql" else "DO 0")
+        cursor.execute(f"CREATE TABLE {table} (id int)")
+
+    create("u")
+    assert reasons(db, name) == [f"CREATE ON `{db.name}`.* (through {called})"]
+    with session_on(db.connect()) as session:
+        db.execute(*session.dialect.part("privileges").app_grants(session, name))
+    assert reasons(db, name) == []
+    with pytest.raises(Exception, match="denied"):
+        create("v")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from ....errors import DatabaseError
 from ...catalog import Source
@@ -23,21 +25,24 @@ _EDGES = {
     "roles_mapping": "SELECT role, '', user, host FROM mysql.roles_mapping",
 }
 _Account = tuple[str, str]
-# MariaDB's role for everybody, whose members no table lists.
+# MariaDB's role for everybody.
 _PUBLIC = ("PUBLIC", "")
 
 
 def ddl_roles(session: Source) -> Roles:
-    held = {account: [f"{rights} ON {on}" for on, rights in own.items()] for account, own in _grants(session).items()}
-    members = _members(session)
-    reasons = defaultdict(list, {account: list(own) for account, own in held.items()})
-    for role in held:
-        for member in _all_accounts(session) - {role} if role == _PUBLIC else _all_members(role, members or {}):
-            reasons[member] += (f"{reason} (through {role[0]})" for reason in held[role])
+    grants, members, everyone = _grants(session), _members(session), _all_accounts(session)
+    shared = _shared_by_all(session, grants)
+    reasons: dict[_Account, list[str]] = defaultdict(list)
+    for holder, own in grants.items():
+        reasons[holder][:0] = (f"{rights} ON {on}" for on, rights in own.items())
+        heirs = _all_members(holder, members or {})
+        for heir in everyone - {holder} if shared & {holder, *heirs} else heirs:
+            through = f"(through {holder[0] or 'the anonymous account'})"
+            reasons[heir] += (f"{rights} ON {on} {through}" for on, rights in own.items() if _passes_on(holder, on))
     roles = [
         Role(f"{user}@{host}" if host else user, bool(host), tuple(why))
         for (user, host), why in sorted(reasons.items())
-        if not user.startswith(("mysql.", "mariadb."))  # the server's own, which are locked
+        if why and not user.startswith(("mysql.", "mariadb."))  # the server's own, which are locked
     ]
     return Roles(roles, complete=members is not None)
 
@@ -53,17 +58,26 @@ def app_grants(session: Source, login: str) -> list[str]:
     accounts = _accounts(session, login) or [(user, host)]
     [(database,)] = session.query("SELECT DATABASE()")
     with_ddl = set(grants).union(*(_all_members(holder, members) for holder in grants))
-    statements = [
-        f"REVOKE {rights} ON {on} FROM {_spelled(account)};"
-        for account in (_PUBLIC, *accounts)
-        for on, rights in grants.get(account, {}).items()
-    ]
-    for account in accounts:
-        for role, direct in members.items():
-            if account in direct and role in with_ddl:
-                statements.append(f"REVOKE {_spelled(role)} FROM {_spelled(account)};")
-        statements.append(f"GRANT SELECT, INSERT, UPDATE, DELETE ON {_name(database)}.* TO {_spelled(account)};")
-    return statements
+    statements: list[str] = []
+    for account in (*sorted(_shared_by_all(session, grants)), *accounts):
+        revoked = [f"{rights} ON {on}" for on, rights in grants.get(account, {}).items()]
+        revoked += (_spelled(role) for role, direct in members.items() if account in direct and role in with_ddl)
+        statements += (f"REVOKE {what} FROM {_spelled(account)};" for what in revoked)
+    rows = f"GRANT SELECT, INSERT, UPDATE, DELETE ON {_name(database)}.*"
+    return statements + [f"{rows} TO {_spelled(account)};" for account in accounts]
+
+
+def _shared_by_all(session: Source, holders: Iterable[_Account]) -> set[_Account]:
+    """Those whose rights reach every login, though no table lists it as a member."""
+    setting = session.query("SHOW GLOBAL VARIABLES LIKE 'mandatory_roles'")
+    listed = (re.sub(r"[`'\"]", "", role).strip() for _, roles in setting for role in roles.split(","))
+    mandatory = {(name, host or "%") for name, _, host in (role.partition("@") for role in listed) if name}
+    return {_PUBLIC, *mandatory, *(holder for holder in holders if not holder[0])}
+
+
+def _passes_on(holder: _Account, scope: str) -> bool:
+    """Of an anonymous account's rights, other logins get only those on a database."""
+    return bool(holder[0]) or scope.endswith("`.*")
 
 
 def _all_accounts(session: Source) -> set[_Account]:
