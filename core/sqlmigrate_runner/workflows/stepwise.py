@@ -110,7 +110,7 @@ class Stepwise:
     def _step(self, step: Step) -> None:
         progress, does = self.progress, step.does
         after = progress.arrive(step)
-        if does & WORK and Does.SCHEMA not in does and self.run.state.sticks(step):
+        if does & WORK and Does.AUTOCOMMITS not in does and self.run.state.sticks(step):
             self._committing(step._replace(does=does | Does.PIECEMEAL), after, alone=True)
         elif does & WORK and (does & (Does.AUTOCOMMITS | Does.OPAQUE) or not self._in_transaction):
             self._committing(step, after, alone=False)
@@ -149,7 +149,7 @@ class Stepwise:
             raise
         self.in_flight = None
         progress.ran(step, after)
-        if stays_open:
+        if stays_open and not alone:
             self.session_changed = True
         elif alone or opaque or Does.SESSION in step.does:
             self._checkpoint(progress.now())

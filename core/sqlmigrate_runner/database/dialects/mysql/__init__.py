@@ -137,4 +137,9 @@ class _NamedLock(SessionLock):
         return ", ".join(filter(None, (f"session {holder}", who))) if holder else super().holder()
 
 
+def as_text(value: str | bytes) -> str:
+    """A file's SET NAMES can make the server answer in bytes."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
 DIALECT = MySQL

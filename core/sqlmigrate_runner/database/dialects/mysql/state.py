@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 from ....errors import DatabaseError
@@ -13,6 +12,8 @@ from ....scripts.effects import Does
 from ....scripts.program import Program, Step
 from ...session import Session
 from ..generic.state import State
+from . import as_text
+from .engines import Engines
 
 # Variables that move by themselves, or that the runner is in charge of.
 _UNSETTLED = frozenset(
@@ -23,13 +24,7 @@ _UNSETTLED = frozenset(
 # A global or read-only variable that moved meanwhile.
 _NOT_OURS = ("1229", "1238", "1621")
 _NOT_IN_A_TRANSACTION = ("1568", "1679", "1685", "1694", "1766", "1929", "1953")
-_WITHOUT_TRANSACTIONS = """
-SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine)
-WHERE transactions = 'NO' AND table_schema = DATABASE() AND table_name IN ({})
-"""
 _ACQUIRES = re.compile(r"(?i)^PREPARE (\w+)|\bGET_LOCK ?\( ?('[^'\\]*')")
-_PLAIN_TABLE = re.compile(r"CREATE TABLE (?!.*\b(?:ENGINE|LIKE|EXISTS)\b)", re.IGNORECASE)
-_KEEPS_ENGINES = re.compile(r"(?:CREATE|ALTER) (?!.*\b(?:ENGINE|RENAME|LIKE|REPLACE)\b)", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
@@ -41,7 +36,7 @@ class MySQLState(State):
         self.role: str | None = None
         self.dirty = False
         self.releases: dict[str, None] = {}
-        self.engines: dict[str, bool] = {}
+        self.engines = Engines(session)
 
     def prepare(self, program: Program) -> None:
         self.dirty = Does.SESSION in program.does
@@ -56,33 +51,15 @@ class MySQLState(State):
             again = [f"PREPARE {prepared} FROM 'DO 0'", f"DROP PREPARE {prepared}"]
             self.releases |= dict.fromkeys(again if prepared else [f"DO RELEASE_LOCK({lock})"])
         if Does.SCHEMA in step.does:
-            if not self.dirty and _PLAIN_TABLE.match(step.code):
-                self.engines[step.target or ""] = self.default_sticks
-            elif not _KEEPS_ENGINES.match(step.code):
-                self.engines.clear()
+            self.engines.note_ddl(step, default_engine=not self.dirty)
         elif Does.AUTOCOMMITS in step.does:
             # While any table is locked, only locked ones can be written, and progress must be.
             lock_ours = f"{self.session.table('_attempts')} WRITE, "
             return re.sub(r"(?i)\bLOCK\s+TABLES?\b\s*", lambda match: f"{match[0]} {lock_ours}", text, count=1)
         return text
 
-    @cached_property
-    def default_sticks(self) -> bool:
-        sql = "SELECT transactions FROM information_schema.engines WHERE engine = @@default_storage_engine"
-        return bool(self.session.value(sql) != "YES")
-
     def sticks(self, step: Step) -> bool:
-        if Does.DATA not in step.does or looks_back(step):
-            return False
-        # An INSERT writes only to its target. Other statements may write to any table that they name.
-        inserts = step.target and step.code[:6].upper() == "INSERT"
-        names = step.target if inserts and step.target else step.code
-        if names not in self.engines:
-            found = bool(self.session.query(*among(_WITHOUT_TRANSACTIONS, names)))
-            if not inserts:
-                return found
-            self.engines[names] = found
-        return self.engines[names]
+        return Does.DATA in step.does and not looks_back(step) and self.engines.sticks(step)
 
     def leave(self, program: Program) -> None:
         self._restore(program, tolerate=_NOT_OURS + _NOT_IN_A_TRANSACTION)
@@ -119,7 +96,7 @@ class MySQLState(State):
 
     def _role(self) -> str | None:
         role = self.session.value("SELECT CURRENT_ROLE() LIMIT 1")
-        return role and _text(role)
+        return role and as_text(role)
 
     def _set_role(self, role: str | None) -> None:
         # MySQL lists its roles quoted, as `name`@`host`.
@@ -127,7 +104,7 @@ class MySQLState(State):
         self.session.send(f"SET ROLE {listed[0] if listed else self.session.dialect.quote(role or '')}")
 
     def _settings(self) -> dict[str, str]:
-        rows = ((_text(name), _text(value or "")) for name, value in self.session.query("SHOW SESSION VARIABLES"))
+        rows = ((as_text(name), as_text(value or "")) for name, value in self.session.query("SHOW SESSION VARIABLES"))
         return {name: value for name, value in rows if name not in _UNSETTLED}
 
     def _set(self, name: str, value: str) -> None:
@@ -176,7 +153,7 @@ class MySQLState(State):
             if value is None or isinstance(value, int | float | Decimal):
                 found[name] = ["number", "NULL" if value is None else str(value)]
             else:
-                found[name] = [_text(collation), _text(digits)]
+                found[name] = [as_text(collation), as_text(digits)]
         return found
 
     def _assign(self, variables: dict[str, list[str]]) -> None:
@@ -195,16 +172,6 @@ class MySQLState(State):
 def looks_back(step: Step) -> bool:
     """Whether it asks about the statement before it, so that nothing may be sent in between."""
     return re.search(r"(?i)\b(?:ROW_COUNT|FOUND_ROWS) ?\(", step.code) is not None
-
-
-def among(query: str, text: str) -> tuple[str, list[str]]:
-    """The query and its parameters, with `{}` standing for whatever could be a name in the text."""
-    words = sorted({quoted or bare for quoted, bare in re.findall(r"`([^`]+)`|([^\W\d][\w$]*)", text[:20_000])}) or [""]
-    return query.format(", ".join("?" * len(words))), words
-
-
-def _text(value: str | bytes) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 STATE = MySQLState

@@ -12,7 +12,7 @@ from ....scripts.effects import Does
 from ....scripts.program import Program, Step
 from ....scripts.syntax import name_parts
 from ..generic.traffic import Blocker, Traffic
-from .state import among, looks_back
+from .state import looks_back
 
 _TIMEOUT, _DEADLOCK = "1205", "1213"
 _FOR_EVER = 31_536_000
@@ -73,9 +73,9 @@ class MySQLTraffic(Traffic):
         session = self.session
         if Does.PIECEMEAL in step.does and Does.SCHEMA in step.does:
             # A procedure that fails half way cannot be tried again.
-            bodies = session.query(*among(_ROUTINES, step.code))
+            bodies = session.query(*_among(_ROUTINES, step.code))
             text = " ".join([step.code, *(body or "" for (body,) in bodies)])
-            rows = session.query(*among(_TABLES, text)) if _CHANGES_TABLES.search(text) else []
+            rows = session.query(*_among(_TABLES, text)) if _CHANGES_TABLES.search(text) else []
             return [session.dialect.quote(name) for (name,) in rows]
         if Does.BUILDS in step.does and step.target and step.table not in program.created:
             # An online build needs the table to itself again at its end, where a short wait would throw it away.
@@ -103,6 +103,12 @@ class MySQLTraffic(Traffic):
         except DatabaseError:
             return [Blocker("a session that only a login with the PROCESS privilege can see")]
         return [Blocker(f"the open transaction of session {id_} ({user}, {host})") for id_, user, host in rows]
+
+
+def _among(query: str, text: str) -> tuple[str, list[str]]:
+    """The query and its parameters, with `{}` standing for whatever could be a name in the text."""
+    words = sorted({quoted or bare for quoted, bare in re.findall(r"`([^`]+)`|([^\W\d][\w$]*)", text[:20_000])}) or [""]
+    return query.format(", ".join("?" * len(words))), words
 
 
 TRAFFIC = MySQLTraffic

@@ -1,0 +1,80 @@
+"""Writes that reach a table without transactions, on MySQL and MariaDB."""
+
+import pytest
+
+from sqlmigrate_runner import Migrator, PartlyApplied, StatementError
+
+pytestmark = pytest.mark.on("mariadb", "mysql")
+
+TABLES = "CREATE TABLE log (v int) ENGINE = MyISAM; CREATE TABLE t (v int); INSERT INTO t VALUES (1);"
+LOG = "INSERT INTO log VALUES (1)"
+FAILS = "SELECT * FROM nowhere;"
+FUNCTION = f"CREATE FUNCTION noted() RETURNS int DETERMINISTIC BEGIN {LOG}; RETURN 1; END;"
+
+
+def trigger(event, body, on="t"):
+    return f"CREATE TRIGGER on_{on} AFTER {event} ON {on} FOR EACH ROW {body};"
+
+
+def is_written_once(db, folder, before, write, log="log"):
+    def migrate(ending, **options):
+        Migrator(db.connect(), folder.numbered(TABLES, before, f"{write};\n{ending}")).migrate(**options)
+
+    with pytest.raises(StatementError, match="nowhere"):
+        migrate(FAILS)
+    with pytest.raises(PartlyApplied):
+        migrate("")
+    migrate("", resume=True)
+    return db.value(f"SELECT count(*) FROM {log}") == 1
+
+
+ROUTES = {
+    "trigger": (trigger("INSERT", LOG), "INSERT INTO t VALUES (2)"),
+    "comments": (trigger("UPDATE", "BEGIN -- it's kept\n insert /* a */\n `log` set v = 1; END"), "UPDATE t SET v = 2"),
+    "view": ("CREATE VIEW lately AS SELECT v FROM log;", "INSERT INTO lately VALUES (1)"),
+    "view and trigger": (trigger("DELETE", LOG) + "CREATE VIEW w AS SELECT v FROM t;", "DELETE FROM w WHERE v = 1"),
+    "two triggers": (
+        "CREATE TABLE u (v int);" + trigger("UPDATE", "INSERT INTO u VALUES (1)") + trigger("INSERT", LOG, on="u"),
+        "UPDATE (SELECT 1 AS v) AS one JOIN t USING (v) SET t.v = 2",
+    ),
+    "procedure": (f"CREATE PROCEDURE note() {LOG};" + trigger("INSERT", "CALL note"), "INSERT INTO t VALUES (2)"),
+    "call": (f"CREATE PROCEDURE a() {LOG}; CREATE PROCEDURE b() CALL a();", "CALL `b` ()"),
+    "function": (FUNCTION, "SELECT Noted()"),
+    "late function": (FUNCTION, f"INSERT INTO t VALUES {'(1), ' * 10_000}(noted ())"),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_rerun_does_not_repeat_an_indirect_write(db, folder, route):
+    assert is_written_once(db, folder, *ROUTES[route])
+
+
+def test_a_procedure_that_fails_after_such_a_write_is_in_doubt(db, folder):
+    folder.numbered(TABLES, f"CREATE PROCEDURE p() BEGIN {LOG}; {FAILS} END;", "CALL p();")
+    with pytest.raises(StatementError, match="--outcome"):
+        Migrator(db.connect(), folder).migrate()
+    with pytest.raises(PartlyApplied):
+        Migrator(db.connect(), folder).migrate()
+    assert db.value("SELECT count(*) FROM log") == 1
+
+
+def test_a_rerun_does_not_repeat_a_write_to_another_database(db, make_db, folder):
+    other = make_db(db.kind)
+    other.execute("CREATE TABLE far (v int) ENGINE = MyISAM", "CREATE TABLE near (v int)")
+    other.execute(trigger("INSERT", "INSERT INTO far VALUES (1)", on="near"))
+    assert is_written_once(db, folder, "DO 0;", f"INSERT INTO {other.name}.near VALUES (1)", f"{other.name}.far")
+
+
+@pytest.mark.parametrize(
+    ("before", "write"),
+    [
+        (trigger("UPDATE", "SET @rows = (SELECT count(*) FROM log)"), "UPDATE t SET v = 2"),
+        (FUNCTION, "UPDATE t SET v = 2 + (SELECT count(*) FROM log)"),
+        ("CREATE PROCEDURE p() UPDATE t SET v = 2 + (SELECT count(*) FROM log);", "CALL p()"),
+        ("DO 0;", "DELETE FROM t WHERE v NOT IN (SELECT v FROM log)"),
+    ],
+)
+def test_a_file_that_only_reads_such_a_table_stays_atomic(db, folder, before, write):
+    with pytest.raises(StatementError, match="nowhere"):
+        Migrator(db.connect(), folder.numbered(TABLES, before, f"{write};\n{FAILS}")).migrate()
+    assert db.column("SELECT v FROM t") == [1]
