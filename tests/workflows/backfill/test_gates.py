@@ -7,6 +7,7 @@ from tests.workflows.backfill.support import COPY, COUNT_UP, COUNTERS, commands,
 
 COPIES = "CREATE TABLE copies (id bigint PRIMARY KEY, n int)"
 COPY_ROWS = "INSERT INTO copies SELECT id, n FROM counters WHERE {batch}"
+ITS_COPY = "SELECT 1 FROM copies AS c WHERE c.id = counters.id"
 UNIQUE = "CREATE UNIQUE INDEX one_m ON counters (id, m)"
 
 
@@ -262,6 +263,9 @@ def test_a_backfill_is_said_to_be_queued_after_the_files_before_it_are_reported(
         ("mariadb", "REPLACE copies SELECT id, n FROM counters WHERE {batch}"),
         ("sqlite", f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id > 10"),
         ("sqlite", f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id NOT IN (SELECT id FROM copies)"),
+        ("sqlite", f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id IN (SELECT id FROM copies WHERE n < 0)"),
+        ("postgres", f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND EXISTS ({ITS_COPY} AND c.id > 10)"),
+        ("postgres", f"DELETE FROM counters WHERE {{batch}} AND EXISTS ({ITS_COPY});\n{COPY_ROWS}"),
         ("mariadb", f"{COPY_ROWS};\nDELETE c FROM counters c JOIN (SELECT 11 AS id) x USING (id) WHERE {{batch}}"),
         ("postgres", f"WITH junk AS (DELETE FROM counters WHERE {{batch}} AND id > 10) {COPY_ROWS}"),
         ("postgres", "WITH b AS (SELECT id, n FROM counters WHERE {batch}) INSERT INTO copies SELECT * FROM b"),
@@ -307,6 +311,7 @@ def test_triggers_that_write_the_copies_on_both_insert_and_update_let_rows_be_co
         f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}}",
         f"{COPY_ROWS} AND id < 99;\nDELETE FROM counters WHERE ID < 99 AND {{batch}}",
         f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND id IN (SELECT id FROM copies)",
+        f"{COPY_ROWS};\nDELETE FROM counters WHERE {{batch}} AND EXISTS ({ITS_COPY})",
         "WITH gone AS (DELETE FROM counters WHERE {batch} RETURNING id, n) INSERT INTO copies SELECT * FROM gone",
     ],
 )

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from ...guard.parsing import Cursor, Nodes, conjuncts, parse, walk
 from ...scripts.syntax import Syntax, unquote
 from .template import AFTER_WHERE, Template
 
+# A subquery of one table that only pairs its rows with those outside, in tokens between spaces.
+_PAIR = r"\S+ \. \S+ = \S+ \. \S+"
+_LOOKS_IN = re.compile(
+    rf"(?:.+ in|exists) \( select .+? from (?:\S+ \. )?(\S+)(?: as)?(?: \S+)?(?: where {_PAIR}(?: and {_PAIR})*)?"
+)
+
 
 def moves_rows(templates: Sequence[Template], syntax: Syntax, table: str, targets: set[str]) -> bool:
-    """Whether each row that it copies is sure to be deleted: some DELETE asks no more of a row than each copy does."""
-    statements = [(template.step, parse(template.step.statement.text, syntax)) for template in templates]
-    deletes = [nodes for step, nodes in statements if step.table == table and _is_plain_delete(nodes)]
-    # A row's being among the copies is no condition.
-    demands = [{test for test in _tests(nodes) if not _finds_copy(test, targets)} for nodes in deletes]
-    copies = (nodes for _, nodes in statements if _copies(nodes) and not _takes_deleted_rows(nodes))
-    return all(any(demand <= _tests(nodes) for demand in demands) for nodes in copies)
+    """Whether each row that it copies is sure to be deleted, by a later DELETE that asks no more of a row."""
+    copies: list[set[tuple[str, ...]]] = []
+    for template in templates:
+        nodes = parse(template.step.statement.text, syntax)
+        if template.step.table == table and _is_plain_delete(nodes):
+            # A row's being among the copies is no condition.
+            demand = {test for test in _tests(nodes) if not _finds_copy(test, targets)}
+            copies = [tests for tests in copies if not demand <= tests]
+        elif _copies(nodes) and not _takes_deleted_rows(nodes):
+            copies.append(_tests(nodes))
+    return not copies
 
 
 def _is_plain_delete(statement: Nodes) -> bool:
@@ -45,4 +56,5 @@ def _tests(statement: Nodes) -> set[tuple[str, ...]]:
 
 
 def _finds_copy(test: tuple[str, ...], targets: set[str]) -> bool:
-    return bool({"in", "exists"} & set(test) and targets & set(test)) and not {"not", "or"} & set(test)
+    looks = _LOOKS_IN.fullmatch(" ".join(test))
+    return looks is not None and looks[1] in targets and not {"not", "or"} & set(test)
