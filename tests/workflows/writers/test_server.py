@@ -100,6 +100,8 @@ def test_rights_that_reach_a_login_without_a_grant_to_it_count(make_db, request,
 
     create("u")
     assert reasons(db, name) == [f"CREATE ON `{db.name}`.* (through {called})"]
+    if holder == "base":
+        db.execute(f"GRANT base TO {name}")
     with session_on(db.connect()) as session:
         db.execute(*session.dialect.part("privileges").app_grants(session, name))
     assert reasons(db, name) == []

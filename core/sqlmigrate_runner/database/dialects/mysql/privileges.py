@@ -57,9 +57,11 @@ def app_grants(session: Source, login: str) -> list[str]:
     user, _, host = login.rpartition("@") if "@" in login else (login, "", "%")
     accounts = _accounts(session, login) or [(user, host)]
     [(database,)] = session.query("SELECT DATABASE()")
-    with_ddl = set(grants).union(*(_all_members(holder, members) for holder in grants))
+    shared = _shared_by_all(session, grants)
+    # A mandatory role cannot be revoked, so it loses its rights instead.
+    with_ddl = set(grants).union(*(_all_members(holder, members) for holder in grants)) - shared
     statements: list[str] = []
-    for account in (*sorted(_shared_by_all(session, grants)), *accounts):
+    for account in (*sorted(shared), *accounts):
         revoked = [f"{rights} ON {on}" for on, rights in grants.get(account, {}).items()]
         revoked += (_spelled(role) for role, direct in members.items() if account in direct and role in with_ddl)
         statements += (f"REVOKE {what} FROM {_spelled(account)};" for what in revoked)
