@@ -16,9 +16,9 @@ def trigger(event, body, on="t"):
     return f"CREATE TRIGGER on_{on} AFTER {event} ON {on} FOR EACH ROW {body};"
 
 
-def is_written_once(db, folder, before, write, log="log"):
+def is_written_once(db, folder, before, write, log="log", driver=None):
     def migrate(ending, **options):
-        Migrator(db.connect(), folder.numbered(TABLES, before, f"{write};\n{ending}")).migrate(**options)
+        Migrator(db.connect(driver), folder.numbered(TABLES, before, f"{write};\n{ending}")).migrate(**options)
 
     with pytest.raises(StatementError, match="nowhere"):
         migrate(FAILS)
@@ -39,6 +39,17 @@ ROUTES = {
     ),
     "procedure": (f"CREATE PROCEDURE note() {LOG};" + trigger("INSERT", "CALL note"), "INSERT INTO t VALUES (2)"),
     "call": (f"CREATE PROCEDURE a() {LOG}; CREATE PROCEDURE b() CALL a();", "CALL `b` ()"),
+    "odd name": (f"CREATE PROCEDURE `add-log`() {LOG};", "CALL`add-log`"),
+    "ANSI_QUOTES": (FUNCTION, 'SET sql_mode = ANSI_QUOTES; SELECT "noted"()'),
+    "verb in a string": (
+        trigger("INSERT", f'BEGIN SET @did = "insert"; {LOG}; SET @to = "log"; END'),
+        "INSERT INTO t VALUES (2)",
+    ),
+    "priority": ("DO 0;", "INSERT HIGH_PRIORITY INTO log VALUES (1)"),
+    "select limit": (
+        f"CREATE FUNCTION a() RETURNS int NO SQL RETURN 1; {FUNCTION}",
+        "SET sql_select_limit = 1; DO noted()",
+    ),
     "function": (FUNCTION, "SELECT Noted()"),
     "late function": (FUNCTION, f"INSERT INTO t VALUES {'(1), ' * 10_000}(noted ())"),
 }
@@ -47,6 +58,23 @@ ROUTES = {
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_rerun_does_not_repeat_an_indirect_write(db, folder, route):
     assert is_written_once(db, folder, *ROUTES[route])
+
+
+@pytest.mark.parametrize("driver", ["pymysql", "MySQLdb"])
+def test_definitions_are_read_whatever_names_the_file_sets(db, folder, driver):
+    before = trigger("INSERT", "INSERT INTO log VALUES (length('café'))")
+    assert is_written_once(db, folder, before, "SET NAMES latin1; INSERT INTO t VALUES (2)", driver=driver)
+
+
+def test_routines_that_are_not_called_are_not_read_for_each_file(db, folder):
+    db.execute(f"CREATE PROCEDURE large() DO '{'x' * 500_000}'")
+    connection = db.connect()
+    files = ["CREATE PROCEDURE p() DELETE FROM t; CALL p(); DROP PROCEDURE p;"] * 10
+    Migrator(connection, folder.numbered(TABLES, *files)).migrate()
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW SESSION STATUS LIKE 'Bytes_sent'")
+        # The record for `drift` reads it before and after the run.
+        assert int(cursor.fetchone()[1]) < 5 * 500_000
 
 
 def test_a_procedure_that_fails_after_such_a_write_is_in_doubt(db, folder):
@@ -58,11 +86,13 @@ def test_a_procedure_that_fails_after_such_a_write_is_in_doubt(db, folder):
     assert db.value("SELECT count(*) FROM log") == 1
 
 
-def test_a_rerun_does_not_repeat_a_write_to_another_database(db, make_db, folder):
+@pytest.mark.parametrize("write", ["INSERT INTO {}.near VALUES (1)", "CALL {}.p()"])
+def test_a_rerun_does_not_repeat_a_write_to_another_database(db, make_db, folder, write):
     other = make_db(db.kind)
     other.execute("CREATE TABLE far (v int) ENGINE = MyISAM", "CREATE TABLE near (v int)")
     other.execute(trigger("INSERT", "INSERT INTO far VALUES (1)", on="near"))
-    assert is_written_once(db, folder, "DO 0;", f"INSERT INTO {other.name}.near VALUES (1)", f"{other.name}.far")
+    other.execute("CREATE PROCEDURE p() INSERT INTO far VALUES (1)")
+    assert is_written_once(db, folder, "DO 0;", write.format(other.name), f"{other.name}.far")
 
 
 @pytest.mark.parametrize(
@@ -72,6 +102,8 @@ def test_a_rerun_does_not_repeat_a_write_to_another_database(db, make_db, folder
         (FUNCTION, "UPDATE t SET v = 2 + (SELECT count(*) FROM log)"),
         ("CREATE PROCEDURE p() UPDATE t SET v = 2 + (SELECT count(*) FROM log);", "CALL p()"),
         ("DO 0;", "DELETE FROM t WHERE v NOT IN (SELECT v FROM log)"),
+        ("DO 0;", "UPDATE t SET v = length('Update available 🎉')"),
+        ("DO 0;", "REPLACE INTO t VALUES (length('delete the log'))"),
     ],
 )
 def test_a_file_that_only_reads_such_a_table_stays_atomic(db, folder, before, write):

@@ -81,7 +81,7 @@ class Effect(NamedTuple):
 # Rules that hold wherever the statement exists. A pattern's first group is the target.
 TABLE = rf"(?:ONLY )?({NAME})"
 IF_EXISTS = r"(?:IF (?:NOT )?EXISTS ?)?"
-ROWS = rf"(?:INSERT|REPLACE)(?: OR \w+| IGNORE| LOW_PRIORITY| DELAYED)*(?: INTO)? ?{TABLE}"
+ROWS = rf"(?:INSERT|REPLACE)(?: OR \w+| IGNORE| (?:LOW|HIGH)_PRIORITY| DELAYED)*(?: INTO)? ?{TABLE}"
 COMMON = (
     (r"ROLLBACK(?: WORK| TRANSACTION)? TO\b|SAVEPOINT\b|RELEASE\b", Does.NOTHING),
     (r"(?:COMMIT|END|ROLLBACK)\b.*\b(?<!NO )(?:CHAIN|RELEASE)$", Does.FORBIDDEN),
