@@ -110,3 +110,38 @@ def test_a_file_that_only_reads_such_a_table_stays_atomic(db, folder, before, wr
     with pytest.raises(StatementError, match="nowhere"):
         Migrator(db.connect(), folder.numbered(TABLES, before, f"{write};\n{FAILS}")).migrate()
     assert db.column("SELECT v FROM t") == [1]
+
+
+@pytest.mark.parametrize(
+    ("begin", "undo"),
+    [("SAVEPOINT s;", "ROLLBACK TO s;"), ("-- sqlmigrate:no-transaction\nBEGIN;", "ROLLBACK;")],
+)
+def test_a_file_can_take_back_what_it_did_beside_such_a_write(db, folder, begin, undo):
+    folder.numbered(TABLES, trigger("UPDATE", LOG), f"{begin} UPDATE t SET v = 2; {undo}")
+    Migrator(db.connect(), folder).migrate()
+    assert (db.column("SELECT v FROM t"), db.column("SELECT v FROM log")) == ([1], [1])
+
+
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize(
+    "write",
+    [
+        "SET @sql = CONCAT('INSERT INTO l', 'og VALUES (1)'); PREPARE s FROM @sql; EXECUTE s",
+        "UPDATE t SET v = 2; INSERT INTO log VALUES (ROW_COUNT())",
+        f"SAVEPOINT s; {LOG}",
+    ],
+)
+def test_a_write_that_only_the_rollback_reveals_stops_a_plain_rerun(db, folder, write, which):
+    folder.numbered(TABLES, f"{write};\n{FAILS}")
+    with pytest.raises(StatementError, match="could not roll back"):
+        Migrator(db.connect(db.drivers[which]), folder).migrate()
+    with pytest.raises(PartlyApplied):
+        Migrator(db.connect(), folder).migrate()
+    assert db.value("SELECT count(*) FROM log") == 1
+
+
+def test_a_write_to_a_temporary_table_leaves_a_plain_rerun_possible(db, folder):
+    text = "CREATE TEMPORARY TABLE scratch (v int) ENGINE = MEMORY; INSERT INTO scratch VALUES (1);"
+    with pytest.raises(StatementError, match="run again"):
+        Migrator(db.connect(), folder.numbered(text + FAILS)).migrate()
+    assert len(Migrator(db.connect(), folder.numbered(text)).migrate()) == 1

@@ -262,3 +262,11 @@ def test_statements_that_depend_on_what_comes_just_before(db, folder):
     text = "SET sql_log_bin = 0; UPDATE t SET v = v + 5; INSERT INTO log VALUES (ROW_COUNT()); SET sql_log_bin = 1;"
     migrate(db, folder.numbered(tables, text))
     assert db.column("SELECT v FROM log") == [2]
+
+
+@pytest.mark.on("mariadb", "mysql")
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_dump_made_with_the_binary_character_set_keeps_its_bytes(db, folder, which):
+    text = "/*!40101 SET NAMES binary */; CREATE TABLE t (v text CHARSET latin1); INSERT INTO t VALUES ('é');"
+    Migrator(db.connect(db.drivers[which]), folder.numbered(text)).migrate()
+    assert db.column("SELECT HEX(v) FROM t") == ["C3A9"]

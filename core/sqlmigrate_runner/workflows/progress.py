@@ -94,6 +94,10 @@ class Progress:
         row, safe = self.marked, self.safe
         return row if row and row.run_id == safe.run_id and row.done + row.doubtful > safe.done else None
 
+    def left_changes(self) -> bool:
+        """Whether a rollback left changes that no mark tells of. The server says so of temporary tables too."""
+        return self.session.dialect.rollback_fell_short and not self.program.temporary
+
     def settle(self, error: BaseException, *, failed_whole: bool) -> None:
         """After a failure and the rollback, brings the row up to what is known, and tells the user.
 
@@ -105,6 +109,12 @@ class Progress:
         if self.run.history.ledger_of(script).holds(script.key, script.checksum):
             return
         truth = self._truth(failed_whole)
+        if self.left_changes():
+            truth = truth._replace(changed_data=1)
+            told.details += [
+                "The server could not roll back a change to a table without transactions, made at line "
+                f"{truth.next_line} or later. Undo it before going on, or it will be repeated"
+            ] * (not truth.doubtful)
         stuck = self._stuck(truth)
         with self.session.lock.transaction():
             if self.marked:

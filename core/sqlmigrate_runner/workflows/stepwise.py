@@ -28,7 +28,8 @@ class Stepwise:
     def __init__(self, run: Run, program: Program) -> None:
         self.run, self.program, self.session = run, program, run.session
         self.backoff = Backoff(run.traffic, program.script.name)
-        self.in_block = self.locks_tables = self.pausing = False
+        self.in_block = self.has_savepoint = self.locks_tables = self.pausing = False
+        self.session.dialect.rollback_fell_short = False
         # Whether anything uncommitted changed the session, which a rollback might not undo.
         self.session_changed = False
         # The statement under way, if it commits.
@@ -97,8 +98,8 @@ class Stepwise:
                     raise
                 self.session.rollback()
                 progress.read_back()
-                if progress.ahead():
-                    # What was blocked is the mark after work that has committed, which going back would repeat.
+                if progress.ahead() or progress.left_changes():
+                    # Going back would repeat work that stays, as when what was blocked is the mark after it.
                     raise
                 self.backoff.pause(error)
                 progress.reached, self.in_block = progress.safe, False
@@ -110,7 +111,9 @@ class Stepwise:
     def _step(self, step: Step) -> None:
         progress, does = self.progress, step.does
         after = progress.arrive(step)
-        if does & WORK and Does.AUTOCOMMITS not in does and self.run.state.sticks(step):
+        # A commit of ours must not keep what the file is about to take back.
+        tentative = self.has_savepoint or (self.in_block and Does.ROLLBACK in self.program.does)
+        if does & WORK and Does.AUTOCOMMITS not in does and not tentative and self.run.state.sticks(step):
             self._committing(step._replace(does=does | Does.PIECEMEAL), after, alone=True)
         elif does & WORK and (does & (Does.AUTOCOMMITS | Does.OPAQUE) or not self._in_transaction):
             self._committing(step, after, alone=False)
@@ -128,6 +131,7 @@ class Stepwise:
             self._execute(step)
             progress.ran(step, after)
             self.session_changed |= Does.SESSION in does
+            self.has_savepoint |= step.code[:9].upper() == "SAVEPOINT"
             self.in_block = (self.in_block or Does.BEGIN in does) and Does.ROLLBACK not in does
 
     def _committing(self, step: Step, after: Attempt, *, alone: bool) -> None:
@@ -230,7 +234,7 @@ class Stepwise:
 
     def _committed(self, attempt: Attempt) -> None:
         self.progress.safe = attempt
-        self.in_block = self.session_changed = False
+        self.in_block = self.has_savepoint = self.session_changed = False
 
     def _record(self) -> None:
         run = self.run

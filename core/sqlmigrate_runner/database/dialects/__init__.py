@@ -48,6 +48,8 @@ class Dialect:
     # Tells such a module whether the session has uncommitted work.
     uncommitted_query: str | None = None
     transactional_ddl = True
+    # Set when the server says that a rollback has left changes behind.
+    rollback_fell_short = False
     types = {"key": "varchar(255)", "text": "varchar(4000)", "number": "bigint"}
     # Whether `commit(lazily=True)` differs from a plain one.
     commits_lazily = False

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ...session import Session
 
 _NAME_LIMIT = 64
+_NOT_ROLLED_BACK = 1196
 # Only MariaDB reads the comment. Its builds without Galera lack the variable.
 _FACTS = """
 SELECT DATABASE(), VERSION(), @@sql_mode, @@lower_case_table_names, @@version_comment
@@ -76,6 +77,7 @@ class MySQL(Dialect):
 
     def rollback(self) -> None:
         self.session.send("ROLLBACK AND NO CHAIN NO RELEASE")
+        self.rollback_fell_short |= any(row[1] == _NOT_ROLLED_BACK for row in self.session.query("SHOW WARNINGS"))
         self._set_autocommit(1)
 
     def _set_autocommit(self, value: int) -> None:

@@ -25,6 +25,7 @@ _UNSETTLED = frozenset(
 _NOT_OURS = ("1229", "1238", "1621")
 _NOT_IN_A_TRANSACTION = ("1568", "1679", "1685", "1694", "1766", "1929", "1953")
 _ACQUIRES = re.compile(r"(?i)^PREPARE (\w+)|\bGET_LOCK ?\( ?('[^'\\]*')")
+_NAMES_BINARY = re.compile(r"(?i)\bNAMES\s+'?binary\b'?(?:\s+COLLATE\s+'?binary\b'?)?")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
@@ -52,6 +53,9 @@ class MySQLState(State):
             self.releases |= dict.fromkeys(again if prepared else [f"DO RELEASE_LOCK({lock})"])
         if Does.SCHEMA in step.does:
             self.engines.note_ddl(step, default_engine=not self.dirty)
+        elif Does.ENCODING in step.does:
+            # mysqlclient would decode every answer by that name. Strings come out as the same bytes either way.
+            return _NAMES_BINARY.sub("NAMES utf8mb4, character_set_connection = binary", text)
         elif Does.AUTOCOMMITS in step.does:
             # While any table is locked, only locked ones can be written, and progress must be.
             lock_ours = f"{self.session.table('_attempts')} WRITE, "
