@@ -181,3 +181,12 @@ def test_a_long_statement_stays_whole_wherever_the_scan_pauses(dialect, size):
         for row in (pieces[:2], pieces[:4], pieces):
             text = f"INSERT INTO t VALUES ({'-1' * (shift // 2)}{'/' * (shift % 2)}{''.join(row) * 1500} 1)"
             assert [statement.text for statement in split(dialect, f"{text};{text};", size)] == [text, text]
+
+
+@pytest.mark.parametrize("last", ["COMMIT", f"INSERT INTO u VALUES('{'a;' * 50}')"])
+def test_joined_inserts_are_the_same_statements_wherever_a_read_ends(last):
+    statements = [*[f"INSERT INTO t VALUES(1,'x','It''s {'long; ' * 20}')"] * 8, last, "SELECT 1"]
+    text = "".join(f"{statement};\n" for statement in statements)
+    for cut in range(1, len(text)):
+        found = lexer.split([text[:cut], text[cut:]], syntax("sqlite"), "f.sql", join=True)
+        assert [one.text for each in found for one in (each.singly() if each.shared else [each])] == statements

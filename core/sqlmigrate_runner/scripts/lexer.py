@@ -167,6 +167,7 @@ class _Lexer:
     def _statement(self, directives: tuple[Directive, ...]) -> Statement:
         start, line = self.position, self.line
         if self.join and (many := re.compile(_INSERTS).match(self.buffer, start)):
+            self.scanned = 0
             self._advance(many.end())
             return Statement(many[0][:-2], line, "", directives, None, self.dropped + many.end(), many[1])
         stop, after = self._next_end(start + self.lengths.get(self.dropped + start, self.scanned))
