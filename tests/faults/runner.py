@@ -48,7 +48,9 @@ def race(index, url, folder, journal, shared, without_lock):
         Migrator(Url.parse(url).connect(), folder, reporter=witness).migrate()
         witness.tell("finished")
     except MigrationError as error:
-        lost = getattr(error, "connection_lost", False) or "cannot connect" in error.message
+        # A fault may also strike while it is cleaning up after an error of its own.
+        lost = any(getattr(each, "connection_lost", False) for each in (error, *error.suppressed))
+        lost |= "cannot connect" in error.message
         witness.tell("lost" if lost else "failed", type(error).__name__, error)
     except Exception as error:
         witness.tell("crashed", repr(error))
