@@ -97,7 +97,7 @@ class Job:
     def copies(self) -> list[str]:
         """The tables that it writes whole rows to. None if it moves the rows, since no app can then change them."""
         walked, targets = name_parts(self.table)[-1].lower(), self._tables("insert")
-        if walked in self._tables("delete") - targets and moves_rows(self.templates, self.syntax, walked, targets):
+        if walked in self._tables("delete") - targets and moves_rows(self.templates, walked, targets):
             return []
         # An upsert of the walked table itself names the columns that it sets.
         return sorted(targets - ({walked} & self._tables("fill")))

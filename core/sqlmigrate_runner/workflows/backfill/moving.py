@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...guard.parsing import Cursor, Nodes, conjuncts, parse, walk
-from ...scripts.syntax import Syntax, unquote
+from ...guard.parsing import Cursor, Nodes, conjuncts, walk
+from ...scripts.syntax import unquote
 from .template import AFTER_WHERE, Template
 
 # A subquery of one table that only pairs its rows with those outside, in tokens between spaces.
@@ -16,11 +16,11 @@ _LOOKS_IN = re.compile(
 )
 
 
-def moves_rows(templates: Sequence[Template], syntax: Syntax, table: str, targets: set[str]) -> bool:
+def moves_rows(templates: Sequence[Template], table: str, targets: set[str]) -> bool:
     """Whether each row that it copies is sure to be deleted, by a later DELETE that asks no more of a row."""
     copies: list[set[tuple[str, ...]]] = []
     for template in templates:
-        nodes = parse(template.step.statement.text, syntax)
+        nodes = template.nodes
         if template.step.table == table and _is_plain_delete(nodes):
             # A row's being among the copies is no condition.
             demand = {test for test in _tests(nodes) if not _finds_copy(test, targets)}

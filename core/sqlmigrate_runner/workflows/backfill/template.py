@@ -25,6 +25,7 @@ class Template:
     """`marks` are the start and end of each `{batch}`, with what the statement calls the table there."""
 
     step: Step
+    nodes: Nodes
     marks: tuple[tuple[int, int, str], ...]
 
     @classmethod
@@ -50,7 +51,7 @@ class Template:
         if _is_limited(nodes):
             hint = "take it out, since batches are sized for you; if the file is recorded, `repair` it afterwards"
             raise refusal("LIMIT would leave rows of a batch out", hint)
-        return cls(step, marks)
+        return cls(step, nodes, marks)
 
     def fill(self, condition: Callable[[str], str]) -> str:
         """`condition` is given the prefix for the table's columns."""
