@@ -270,3 +270,11 @@ def test_a_dump_made_with_the_binary_character_set_keeps_its_bytes(db, folder, w
     text = "/*!40101 SET NAMES binary */; CREATE TABLE t (v text CHARSET latin1); INSERT INTO t VALUES ('é');"
     Migrator(db.connect(db.drivers[which]), folder.numbered(text)).migrate()
     assert db.column("SELECT HEX(v) FROM t") == ["C3A9"]
+
+
+@pytest.mark.on("mariadb", "mysql")
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_procedure_with_accents_is_called_after_set_names_latin1(db, folder, which):
+    procedure = "CREATE TABLE t (v int); CREATE PROCEDURE p() ALTER TABLE t ADD w int COMMENT 'café';"
+    Migrator(db.connect(db.drivers[which]), folder.numbered(procedure, "SET NAMES latin1; CALL p();")).migrate()
+    assert db.rows("SELECT w FROM t") == []

@@ -12,6 +12,7 @@ from ....scripts.effects import Does
 from ....scripts.program import Program, Step
 from ....scripts.syntax import name_parts
 from ..generic.traffic import Blocker, Traffic
+from . import as_text
 from .state import looks_back
 
 _TIMEOUT, _DEADLOCK = "1205", "1213"
@@ -21,8 +22,10 @@ _LARGE = """
 SELECT table_rows > 100000 OR data_length > 16000000 FROM information_schema.tables
 WHERE table_schema = ? AND table_name = ?
 """
+# In bytes, which a file's SET NAMES leaves as they are.
 _ROUTINES = """
-SELECT routine_definition FROM information_schema.routines WHERE routine_schema = DATABASE() AND routine_name IN ({})
+SELECT CAST(routine_definition AS BINARY) FROM information_schema.routines
+WHERE routine_schema = DATABASE() AND routine_name IN ({})
 """
 _TABLES = """
 SELECT table_name FROM information_schema.tables
@@ -74,7 +77,7 @@ class MySQLTraffic(Traffic):
         if Does.PIECEMEAL in step.does and Does.SCHEMA in step.does:
             # A procedure that fails half way cannot be tried again.
             bodies = session.query(*_among(_ROUTINES, step.code))
-            text = " ".join([step.code, *(body or "" for (body,) in bodies)])
+            text = " ".join([step.code, *(as_text(body or "") for (body,) in bodies)])
             rows = session.query(*_among(_TABLES, text)) if _CHANGES_TABLES.search(text) else []
             return [session.dialect.quote(name) for (name,) in rows]
         if Does.BUILDS in step.does and step.target and step.table not in program.created:
