@@ -122,6 +122,10 @@ def test_a_file_can_take_back_what_it_did_beside_such_a_write(db, folder, begin,
     assert (db.column("SELECT v FROM t"), db.column("SELECT v FROM log")) == ([1], [1])
 
 
+def test_a_rerun_does_not_repeat_what_the_files_own_rollback_left(db, folder):
+    assert is_written_once(db, folder, "DO 0;", f"-- sqlmigrate:no-transaction\nBEGIN; {LOG}; ROLLBACK")
+
+
 @pytest.mark.parametrize("which", [0, 1])
 @pytest.mark.parametrize(
     "write",

@@ -133,6 +133,8 @@ class Stepwise:
             self.session_changed |= Does.SESSION in does
             self.has_savepoint |= step.code[:9].upper() == "SAVEPOINT"
             self.in_block = (self.in_block or Does.BEGIN in does) and Does.ROLLBACK not in does
+            if Does.ROLLBACK in does and self.session.dialect.warns_of_changes_left():
+                self._checkpoint(progress.now())
 
     def _committing(self, step: Step, after: Attempt, *, alone: bool) -> None:
         """Runs a statement that commits, or may. One that is `alone` shares no transaction with the attempt's row."""

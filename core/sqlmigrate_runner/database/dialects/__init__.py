@@ -48,7 +48,7 @@ class Dialect:
     # Tells such a module whether the session has uncommitted work.
     uncommitted_query: str | None = None
     transactional_ddl = True
-    # Set when the server says that a rollback has left changes behind.
+    # Set when the server says that a rollback of the runner's has left changes behind.
     rollback_fell_short = False
     types = {"key": "varchar(255)", "text": "varchar(4000)", "number": "bigint"}
     # Whether `commit(lazily=True)` differs from a plain one.
@@ -125,6 +125,10 @@ class Dialect:
     def rollback(self) -> None:
         if self.session.driver.in_transaction():
             self.session.send("ROLLBACK")
+
+    def warns_of_changes_left(self) -> bool:
+        """Straight after a rollback, whether the server says that it could not undo everything."""
+        return False
 
     def existing(self, names: Sequence[str]) -> set[str]:
         """Which of these tables exist in the version table's schema."""

@@ -77,8 +77,11 @@ class MySQL(Dialect):
 
     def rollback(self) -> None:
         self.session.send("ROLLBACK AND NO CHAIN NO RELEASE")
-        self.rollback_fell_short |= any(row[1] == _NOT_ROLLED_BACK for row in self.session.query("SHOW WARNINGS"))
+        self.rollback_fell_short |= self.warns_of_changes_left()
         self._set_autocommit(1)
+
+    def warns_of_changes_left(self) -> bool:
+        return any(row[1] == _NOT_ROLLED_BACK for row in self.session.query("SHOW WARNINGS"))
 
     def _set_autocommit(self, value: int) -> None:
         # Sent alone, for the sake of proxies that keep track of it.
