@@ -11,6 +11,7 @@ from MySQLdb.constants import CLIENT
 
 from . import Batching
 from .mysqlapi import MySQLDriver
+from .mysqlurl import connect_arguments
 
 
 class MySQLdbDriver(MySQLDriver):
@@ -31,7 +32,7 @@ class MySQLdbDriver(MySQLDriver):
 
     @classmethod
     def connect(cls, url: Any) -> Any:
-        arguments, files, mode = cls.arguments(url)
+        arguments, files, mode = connect_arguments(url)
         tls = {"ssl": files, "ssl_mode": mode}
         return MySQLdb.connect(**arguments, **{name: value for name, value in tls.items() if value})
 

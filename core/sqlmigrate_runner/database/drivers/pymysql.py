@@ -7,12 +7,13 @@ from typing import Any
 import pymysql.cursors
 
 from .mysqlapi import MySQLDriver
+from .mysqlurl import connect_arguments
 
 
 class PyMySQL(MySQLDriver):
     @classmethod
     def connect(cls, url: Any) -> Any:
-        arguments, files, mode = cls.arguments(url)
+        arguments, files, mode = connect_arguments(url)
         if mode == "DISABLED":
             arguments["ssl_disabled"] = True
         elif mode and mode != "PREFERRED":
