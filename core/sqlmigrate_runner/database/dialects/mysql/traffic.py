@@ -16,6 +16,8 @@ from . import as_text
 from .state import looks_back
 
 _TIMEOUT, _DEADLOCK = "1205", "1213"
+# Under innodb_snapshot_isolation, a row changed after our snapshot. As in a deadlock, the whole transaction is undone.
+_ROW_CHANGED = "1020"
 _FOR_EVER = 31_536_000
 # A table of this many rows or bytes takes long enough to build on that the work is worth keeping.
 _LARGE = """
@@ -98,7 +100,7 @@ class MySQLTraffic(Traffic):
             self.session.send("UNLOCK TABLES")
 
     def is_timeout(self, error: DatabaseError) -> bool:
-        return error.code in (_TIMEOUT, _DEADLOCK)
+        return error.code in (_TIMEOUT, _DEADLOCK, _ROW_CHANGED)
 
     def blockers(self, step: Step | None) -> list[Blocker]:
         try:
