@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
@@ -16,6 +15,9 @@ from . import verbs
 from .context import FrontEnd
 from .wording import table
 
+# Listed, since an install from a zip or with bytecode only has no folder of sources to look in.
+_COMMANDS = "apps backfill baseline doctor drift import lint lock migrate new repair status writers".split()
+
 
 class Answered(Exception):
     """Carries the text for --help or --version, in place of a command."""
@@ -27,9 +29,34 @@ class _Formatter(argparse.HelpFormatter):
         super().add_usage(usage, [action for action in actions if action.dest not in OPTIONS], *rest, **more)
 
 
+class _Store(argparse.Action):
+    """argparse's own action keeps the last of a repeated flag, and drops the others without a word."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        if flag and self.nargs in ("*", "+"):
+            values = [*parser.given.pop(self.dest, ()), *values]
+        parser.store(namespace, self, values)
+
+
+class _Switch(argparse.BooleanOptionalAction):
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        parser.store(namespace, self, flag == self.option_strings[0])
+
+
 class _Parser(argparse.ArgumentParser):
+    """It parses one command line, and `given` holds the options that it has met there."""
+
     def __init__(self, prog: str, **options: Any) -> None:
         super().__init__(prog, allow_abbrev=False, formatter_class=_Formatter, **options)
+        self.given: dict[str, Any] = {}
+        self.register("action", None, _Store)
+        self.register("action", "store", _Store)
+
+    def store(self, namespace: argparse.Namespace, action: argparse.Action, value: object) -> None:
+        if action.option_strings and self.given.setdefault(action.dest, value) != value:
+            # Either value may hold a password, so neither is shown.
+            self.error(f"{action.option_strings[0]} is given more than once, with different values; give it once")
+        setattr(namespace, action.dest, value)
 
     def error(self, message: str) -> NoReturn:
         # A mistyped flag would otherwise echo the URL after it.
@@ -39,7 +66,9 @@ class _Parser(argparse.ArgumentParser):
         raise Answered(self.format_help())
 
     def flags(self) -> dict[str, argparse.Action]:
-        return {action.dest: action for action in self._actions if action.option_strings and action.dest != "help"}
+        """By keyword: an option's own name and, where a command has taken over a setting's flag, the setting's."""
+        flags = {action.dest: action for action in self._actions if action.option_strings and action.dest != "help"}
+        return {name: self._option_string_actions[_flag(name)] for name in OPTIONS} | flags
 
 
 def parse(
@@ -50,19 +79,19 @@ def parse(
     parser = _parser(front, name)
     flags = parser.flags()
     spelled: list[str] = []
-    settings = argparse.Namespace()
+    settings = argparse.Namespace(**dict.fromkeys(OPTIONS))
     for keyword, value in keywords.items():
         if keyword not in flags:
             raise UsageError(f"{name} has no option {keyword}")
-        if keyword in OPTIONS:
-            setattr(settings, keyword, value)
-        else:
+        if flags[keyword].dest not in OPTIONS:
             spelled += _spell(flags[keyword], value)
+        elif value is not None:
+            parser.store(settings, flags[keyword], value)
     return _module(name), parser.parse_args([*spelled, *rest], settings)
 
 
 def command_names() -> list[str]:
-    return sorted(name[:-3].rstrip("_") for name in os.listdir(verbs.__path__[0]) if re.match(r"[a-z]\w*\.py$", name))
+    return list(_COMMANDS)
 
 
 def option_names(front: FrontEnd) -> set[str]:
@@ -85,9 +114,15 @@ def _with_common_options(front: FrontEnd, parser: _Parser) -> _Parser:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     group = parser.add_argument_group("settings")
     for name, (convert, text) in OPTIONS.items():
-        form: dict[str, Any] = {"action": argparse.BooleanOptionalAction} if convert is switch else {"metavar": "VALUE"}
-        group.add_argument(f"--{name.replace('_', '-')}", help=text, **form)
+        # A command may have a flag of its own in the place of a setting's.
+        if _flag(name) not in parser._option_string_actions:
+            form: dict[str, Any] = {"action": _Switch} if convert is switch else {"metavar": "VALUE"}
+            group.add_argument(_flag(name), help=text, **form)
     return parser
+
+
+def _flag(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
 
 
 def _spell(action: argparse.Action, value: object) -> Iterator[str]:

@@ -25,6 +25,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--owner", action="store_true", help="with register: only this app may migrate")
     parser.add_argument("--replace", metavar="APP", help="with --owner: the owner so far")
     parser.add_argument(
+        "--release",
+        dest="releases",
+        action="append",
+        metavar="RELEASE",
+        help="the release to register, or one to retire; repeatable with retire",
+    )
+    parser.add_argument(
         "--except",
         dest="keep",
         action="append",
@@ -38,13 +45,23 @@ def run(context: Context, args: Namespace) -> Report:
         raise UsageError("apps list takes no name" if args.name else f"apps {args.action} needs the app's name")
     if (args.owner and args.action != "register") or (args.replace and not args.owner):
         raise UsageError("--owner goes with register, and --replace with --owner")
-    if args.keep and (args.action != "retire" or args.release is not None):
+    if args.keep and (args.action != "retire" or args.releases):
         raise UsageError("--except goes with retire, and not with --release")
     if args.action == "list":
         return _list(context)
     # Only the flag counts: the RELEASE setting names the code that runs this command.
-    given = Settings.parse({"app": args.name, "release": args.release})
-    return (_register if args.action == "register" else _retire)(context, args, given.app or "", given.release)
+    app, releases = Settings.parse({"app": args.name}).app or "", _release_names(args.releases)
+    if args.action == "retire":
+        return _retire(context, app, releases, _release_names(args.keep))
+    if len(releases) > 1:
+        raise UsageError("apps register takes one --release", hint="register each release with a command of its own")
+    if releases:
+        context.settings = context.settings._replace(release=releases[0])
+    return _register(context, args, app, releases[0] if releases else None)
+
+
+def _release_names(given: list[str] | None) -> list[str]:
+    return list(dict.fromkeys(Settings.parse({"release": name}).release or "" for name in given or ()))
 
 
 def _list(context: Context) -> Report:
@@ -117,11 +134,13 @@ def _register_own(context: Context, session: Session, app: str) -> str | None:
     return enrolment.release
 
 
-def _retire(context: Context, args: Namespace, app: str, release: str | None) -> Report:
+def _retire(context: Context, app: str, releases: list[str], keep: list[str]) -> Report:
     from ...workflows.apps.registry import retire
 
-    keep = [Settings.parse({"release": name}).release or "" for name in args.keep or ()]
     with context.migrator() as migrator, migrator.session() as session:
-        retired = retire(session, app, release, keep)
+        retired = [] if releases else retire(session, app, None, keep)
+        for release in releases:
+            # The others are checked as names to keep, so that a mistyped one stops the command before any is retired.
+            retired += retire(session, app, release, [other for other in releases if other != release])
     data = {"retired": [{"app": each.app, "release": each.release} for each in retired]}
     return Report(data, [f"Retired {each}." for each in retired] or ["Nothing to retire."])

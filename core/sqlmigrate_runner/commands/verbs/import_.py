@@ -29,6 +29,9 @@ def run(context: Context, args: Namespace) -> Report:
     if not all(name and sign for name, sign, _ in pairs):
         raise UsageError("--placeholder takes NAME=VALUE")
     settings, values = context.settings, {name: value for name, _, value in pairs}
+    for name, _, value in pairs:
+        if values[name] != value:
+            raise UsageError(f"--placeholder {name} is given more than once, with different values; give it once")
     done = convert(args.source, settings, tool=args.tool, placeholders=values, leave_out=args.leave_out)
     guessed = "" if settings.dialect else " (--dialect changes that)"
     undone = f" Dropped {count(len(done.undo), 'undo file')}." if done.undo else ""
