@@ -33,11 +33,15 @@ class History:
     def refresh(self) -> bool:
         """Reads what has been recorded since the last call, and says whether there was any."""
         moved = self.versions.has_moved()
-        return (bool(self.folder.repeatable) and self.repeatables.has_moved()) or moved
+        if self.folder.repeatable or not self.folder.versioned:
+            moved |= self.repeatables.has_moved()
+        return moved
 
     def plan(self) -> Plan:
         return Plan.make(self.folder, self.versions.records)
 
+        if not self.folder.versioned and not self.folder.repeatable:
+            return Plan.make(self.folder, self.versions.records or self.repeatables.records)
     def due(self) -> list[Script]:
         """The files to apply, in order. Raises HistoryError if any checksum or version is amiss."""
         plan, request = self.plan(), self.request

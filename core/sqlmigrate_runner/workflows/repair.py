@@ -17,5 +17,10 @@ def repair(history: History, version: Version) -> bool:
             raise HistoryError(f"{record.file} is not in the folder", hint="put it back; only an edit can be accepted")
         if record.knows(script):
             return False
+        # Accepting either of these would record SQL that never ran.
+        plan = history.plan()
+        different = [pair for pair in plan.different if pair[0] == script]
+        unrun = [each for each in plan.unrun if each == script]
+        plan._replace(different=different, unrun=unrun, edited=[], missing=[]).check(out_of_order=True)
         history.versions.accept(script)
     return True

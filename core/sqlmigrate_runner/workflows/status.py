@@ -12,7 +12,7 @@ from .history import History
 
 @dataclass(frozen=True)
 class FileStatus:
-    """`state` is applied, pending, partial, out-of-order, edited, missing or ahead."""
+    """`state` is applied, pending, partial, out-of-order, edited, different, missing or ahead."""
 
     version: str | None
     file: str
@@ -32,7 +32,7 @@ class Status:
 
     @property
     def problems(self) -> list[FileStatus]:
-        return [file for file in self.files if file.state in ("edited", "missing", "out-of-order")]
+        return [file for file in self.files if file.state in ("edited", "different", "missing", "out-of-order")]
 
     @property
     def pending(self) -> list[FileStatus]:
@@ -51,6 +51,7 @@ def read_status(history: History) -> Status:
     states |= {key: "partial" for key in attempts if key in states}
     states |= {script.key: "out-of-order" for script in plan.late if not session.settings.out_of_order}
     states |= {script.key: "edited" for script in plan.edited}
+    states |= {script.key: "different" for script, _ in plan.different}
     states |= {record.key: "missing" for record in plan.missing} | {record.key: "ahead" for record in plan.ahead}
     details = history.versions.details() | history.repeatables.details()
 
@@ -60,12 +61,18 @@ def read_status(history: History) -> Status:
         note = str(attempts[key]) if key in attempts else kind
         when, milliseconds, who = details.get(key, (None, None, None))
         state = states.get(key, "applied" if key in details else "pending")
+        if record and state == "different":
+            note = f"{record.file} was applied as {key}"
         return FileStatus(key if version else None, name, state, when, milliseconds, who, note)
 
     versioned = [(version, script.key, script.name) for version, script in folder.versioned.items()]
-    versioned += ((Version.parse(record.key), record.key, record.file) for record in (*plan.missing, *plan.ahead))
+    absent = [record for record in (*plan.missing, *plan.ahead) if record.key in history.versions.records]
+    versioned += ((Version.parse(record.key), record.key, record.file) for record in absent)
     files = [describe(*each) for each in sorted(versioned)]
     files += (describe(None, script.key, script.name) for script in folder.repeatable)
+    files += (
+        describe(None, record.key, record.file) for record in plan.missing if record.key in history.repeatables.records
+    )
     gates = open_gates(history, dry_run=True)
     return Status(
         files,
