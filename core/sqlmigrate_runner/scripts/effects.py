@@ -55,6 +55,8 @@ class Does(Flag):
     SETS_AUTOCOMMIT = auto()
     # Would defeat the runner's transaction or its lock.
     FORBIDDEN = auto()
+    # Sets how the database is stored, which counts only before its first table. See the dialect's `layout` part.
+    LAYOUT = auto()
 
     # Flag's own operators validate their results, and these run many times for each statement.
     def __contains__(self, other: Does) -> bool:
@@ -104,12 +106,19 @@ _HEAD = 600
 class Language:
     """A database's SQL as far as the runner must understand it. The first rule that matches decides.
 
-    `variable` finds the names of session variables that the server cannot list.
+    `variable` finds the names of session variables that the server cannot list. `needs_commit` are the codes of the
+    errors that a statement gets only because the file is one transaction.
     """
 
     def __init__(
-        self, syntax: Syntax, rules: Sequence[tuple[str, Does]], otherwise: Does, variable: str = "(?!)"
+        self,
+        syntax: Syntax,
+        rules: Sequence[tuple[str, Does]],
+        otherwise: Does,
+        variable: str = "(?!)",
+        needs_commit: Sequence[str] = (),
     ) -> None:
+        self.needs_commit = needs_commit
         self.syntax, self._rules, self._otherwise = syntax, rules, otherwise
         self.variable = re.compile(variable, re.IGNORECASE)
 

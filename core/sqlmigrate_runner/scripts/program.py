@@ -13,6 +13,7 @@ from .directives import Directive
 from .effects import Does, Language
 from .folder import Script
 from .lexer import Statement, split
+from .own_tables import changed_names
 from .syntax import NAME, Syntax, name_parts
 from .text import UTF8, decoded, stamp, unix_lines
 
@@ -20,10 +21,16 @@ from .text import UTF8, decoded, stamp, unix_lines
 _SMALL = 1024 * 1024
 _DUMP = re.compile(r"^-- (PostgreSQL database|MySQL|MariaDB) dump\b", re.MULTILINE)
 _BINARY_COLUMN = re.compile(r"` (?:\w*blob|(?:var)?binary|bit)\b")
+_ATTACHED = re.compile(
+    rf"(?i)(?:CREATE|ALTER|DROP) (?:\S+ ){{0,5}}?(?:INDEX|TRIGGER|POLICY|RULE) .*? ON (?:ONLY |\w+ TO )?({NAME})"
+)
+_GRANTED = re.compile(rf"(?i)(?:GRANT|REVOKE|COMMENT) (?:.*? )?ON TABLE ({NAME}) (?:TO|FROM|IS) ")
+# The endings of the runner's tables that are there before any file runs.
+_ALWAYS_THERE = ("", "_apps", "_schema")
 WORK = Does.SCHEMA | Does.DATA
 _CONTROL = Does.BEGIN | Does.COMMIT | Does.ROLLBACK
 _CHECKED = Does.FORBIDDEN | Does.USES_DATABASE | Does.DROPS_DATABASE | Does.TEMPORARY | Does.EARLY | Does.OUTSIDE
-_SPLIT = "split the file in two, or give up its atomicity with `-- sqlmigrate:no-transaction`"
+SPLIT = "split the file in two, or give up its atomicity with `-- sqlmigrate:no-transaction`"
 
 
 class Step(NamedTuple):
@@ -39,8 +46,17 @@ class Step(NamedTuple):
     @property
     def table(self) -> str | None:
         """The target's own name, in lower case."""
-        parts = name_parts(self.target or "")
-        return parts[-1].lower() if parts else None
+        return _own_name(self.target or "")
+
+    @property
+    def tables(self) -> list[str]:
+        """The same, of each name in a target that is a list."""
+        return [_own_name(name) or "" for name in re.findall(rf"'[^']+'|{NAME}", self.target or "")]
+
+
+def _own_name(name: str) -> str | None:
+    parts = name_parts(name)
+    return parts[-1].lower() if parts else None
 
 
 def _nothing(*_: object) -> None:
@@ -49,7 +65,10 @@ def _nothing(*_: object) -> None:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads files for one database. `own_table` tells the runner's tables by their lower-case name."""
+    """Reads files for one database. `own_table` tells the runner's tables by their lower-case name.
+
+    Each of those names begins with `own_prefix`.
+    """
 
     language: Language
     syntax: Syntax
@@ -58,6 +77,27 @@ class Reader:
     preamble: tuple[Step, ...] = ()
     on_progress: Callable[[str, float], None] = _nothing
     own_schema: str | None = None
+    own_prefix: str | None = None
+
+    def changes_own_table(self, step: Step) -> bool:
+        if not self.own_prefix or self.own_prefix not in step.code.lower() or Does.TEMPORARY in step.does:
+            return False
+        return any(map(self.own_table, changed_names(self.syntax, step.statement.text)))
+
+    def is_about_own_table(self, step: Step) -> bool:
+        """Whether it makes, fills or drops nothing but one of the runner's tables, or a part of one, as in a dump."""
+        if not self.own_prefix or self.own_prefix not in step.code.lower():
+            return False
+        if step.target:
+            return all(map(self.own_table, step.tables))
+        attached = _ATTACHED.match(step.code)
+        return bool(attached and self.own_table(_own_name(attached[1]) or ""))
+
+    def grants_on_absent_table(self, step: Step) -> bool:
+        """Whether it grants or comments on one of the runner's tables that is only created once it is needed."""
+        granted = _GRANTED.match(step.code)
+        name = (granted and _own_name(granted[1])) or ""
+        return bool(self.own_table(name)) and name.removeprefix(self.own_prefix or "") not in _ALWAYS_THERE
 
     def step(self, statement: Statement, file: str) -> Step:
         return Step(statement, *self.language.effect(statement.text), file)
@@ -68,6 +108,8 @@ class Reader:
         for step in steps:
             if step.does & ~(Does.SESSION | Does.REPLAY | Does.EARLY | Does.DATA) or step.target:
                 raise UsageError("session_sql may only set up the session", place=step.place(), hint="use a file")
+            if self.changes_own_table(step):
+                raise UsageError("session_sql may not change the runner's own tables", place=step.place())
             syntax = syntax.after(step.code)
         return replace(self, syntax=syntax, preamble=steps)
 
@@ -143,7 +185,8 @@ class Program:
             return step.table == self.reader.own_schema
         # A dump's table locks only speed up a load, and some servers refuse them beside the runner's own.
         locks = Does.AUTOCOMMITS | Does.REPLAY in step.does
-        return self.is_dump and (locks or bool(self.reader.own_table(step.table or "")))
+        reader = self.reader
+        return self.is_dump and (locks or reader.is_about_own_table(step) or reader.grants_on_absent_table(step))
 
     def _chunks(self) -> Iterator[str]:
         """The text, which must still be what the checksum was taken of."""
@@ -203,6 +246,10 @@ class _Survey:
             self.first.setdefault("autocommit", step)
         if does & _CHECKED:
             self._note_special(step)
+        if self.reader.changes_own_table(step) and not self.reader.is_about_own_table(step):
+            # A dump's routines are the database's own, and defining one runs nothing.
+            defines = step.code[:6].upper() == "CREATE" and not step.target
+            self.first.setdefault("own" if defines else "own among others", step)
         if does & WORK:
             self._note_work(step)
 
@@ -215,13 +262,14 @@ class _Survey:
             self.first.setdefault("commit", self.last_commit)
         if Does.OUTSIDE not in does:
             self.first.setdefault("inside", step)
-        if Does.NAMESPACE in does and table == self.reader.own_schema:
+        if Does.NAMESPACE in does and self.reader.own_schema in step.tables:
             if step.code[:4].upper() == "DROP":
-                self.first.setdefault("own", step)
+                self.first.setdefault("own" if len(step.tables) == 1 else "own among others", step)
             return
-        if self.reader.own_table(table):
+        if self.reader.is_about_own_table(step):
             self.first.setdefault("own", step)
-            program.is_dump |= Does.CREATES_TABLE in does
+            # SQLite's dumps have no heading to tell them by.
+            program.is_dump |= Does.CREATES_TABLE in does and table == self.reader.own_prefix
             return
         if Does.DROPS_TABLE in does:
             program.drops.append(step)
@@ -258,8 +306,10 @@ class _Survey:
         program, first = self.program, self.first
         if self.open_block:
             raise _refusal(self.open_block, "this transaction is never committed", "end it with COMMIT")
-        if "own" in first and not program.is_dump:
-            raise _refusal(first["own"], "a file may not change the runner's own tables", "take this statement out")
+        # What a dump has of the runner's tables is left out, which a statement that does more than that cannot be.
+        if own := first.get("own among others") or (None if program.is_dump else first.get("own")):
+            hint = "take them out of this statement; a SELECT within it may read them"
+            raise _refusal(own, "a file may not change the runner's own tables", hint)
         if "binary" in first and not program.script.encoding.startswith("utf"):
             hint = "take the dump again in UTF-8, with --hex-blob"
             raise _refusal(first["binary"], "decoding this dump could corrupt its binary columns", hint)
@@ -269,14 +319,14 @@ class _Survey:
                 raise _refusal(first["autocommit"], "a file outside a transaction may not set autocommit", hint)
             program.transactional = False
         elif "outside" in first and ("inside" in first or program.does & _CONTROL):
-            raise _refusal(first["outside"], "this statement cannot run in a transaction, and others here can", _SPLIT)
+            raise _refusal(first["outside"], "this statement cannot run in a transaction, and others here can", SPLIT)
         elif "outside" in first:
             program.transactional = False
         elif "rollback" in first:
             hint = "take it out; to undo only a part of the file, roll back to a savepoint"
             raise _refusal(first["rollback"], "this would undo the file, which would still be recorded", hint)
         elif "commit" in first and not program.is_dump and Does.AUTOCOMMITS not in program.does:
-            raise _refusal(first["commit"], "a COMMIT in the middle could leave the file half applied", _SPLIT)
+            raise _refusal(first["commit"], "a COMMIT in the middle could leave the file half applied", SPLIT)
 
 
 def _refusal(step: Step, message: str, hint: str) -> FileError:

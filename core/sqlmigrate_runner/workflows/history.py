@@ -26,6 +26,8 @@ class History:
     def __init__(self, session: Session, folder: Folder, request: Request | None = None) -> None:
         self.session, self.folder, self.request = session, folder, request or Request()
         self.versions, self.repeatables = Ledger(session), Ledger(session, "_repeatables")
+        # Whether a file has made repeatable files due since `due` last listed them.
+        self.more_is_due = False
 
     def ledger_of(self, script: Script) -> Ledger:
         return self.repeatables if script.version is None else self.versions
@@ -38,18 +40,24 @@ class History:
         return moved
 
     def plan(self) -> Plan:
-        return Plan.make(self.folder, self.versions.records)
-
         if not self.folder.versioned and not self.folder.repeatable:
             return Plan.make(self.folder, self.versions.records or self.repeatables.records)
+        return Plan.make(self.folder, self.versions.records)
+
     def due(self) -> list[Script]:
         """The files to apply, in order. Raises HistoryError if any checksum or version is amiss."""
-        plan, request = self.plan(), self.request
+        plan, request, self.more_is_due = self.plan(), self.request, False
         plan.check(out_of_order=self.session.settings.out_of_order)
         scripts = plan.up_to(request.to)
         if len(scripts) == len(plan.pending):
             scripts += plan.due(self.folder, self.repeatables.records, revert=request.revert)
         return scripts
+
+    def note_due_again(self, scripts: list[Script]) -> None:
+        """Once the marks that `Ledger.unsettle` made for these repeatable files have committed."""
+        for script in scripts:
+            self.repeatables.note(self.repeatables.records[script.key]._replace(kind="partial"))
+            self.more_is_due = True
 
     def is_settled(self) -> bool:
         """Whether all is applied and in order, and no runner is at work. Nobody has to queue for the lock to see it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from ..database.session import Session
 from ..errors import FileError
@@ -26,7 +27,8 @@ def reader_for(session: Session) -> Reader:
         session.reporter.progress(f"Reading {name}", fraction)
 
     schema = dialect.schema and dialect.schema.lower()
-    reader = Reader(language, syntax, dialect.database, lambda name: session.owns(None, name), (), on_progress, schema)
+    owns = partial(session.owns, None)
+    reader = Reader(language, syntax, dialect.database, owns, (), on_progress, schema, dialect.table.lower())
     return reader.with_session_sql(session.settings.session_sql)
 
 

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager
 from ..database.attempts import Attempts
 from ..database.dialects.generic.state import State
 from ..database.dialects.generic.traffic import Traffic
-from ..errors import DatabaseError, LockError, Place, despite, finally_, mask_passwords
+from ..errors import DatabaseError, FileError, LockError, Place, despite, finally_, mask_passwords
 from ..reporter import Applied
 from ..scripts.effects import Does
 from ..scripts.folder import Script
-from ..scripts.program import Program, Step
+from ..scripts.program import SPLIT, Program, Step
 from .atomic import apply_atomically
 from .backoff import Backoff
 from .durability import Durability
@@ -51,6 +51,8 @@ class Run:
                     try:
                         self._apply(program)
                     except Overtaken:
+                        queue.replace(self.history.due())
+                    if self.history.more_is_due:
                         queue.replace(self.history.due())
         except BaseException as error:
             vars(error)["unconfirmed"] = self.durability.unconfirmed()
@@ -93,6 +95,8 @@ class Run:
             if not any(gate.apply(self, program) for gate in self.gates):
                 self._run(program)
         except DatabaseError as error:
+            if program.transactional and error.code in self.reader.language.needs_commit:
+                error.hint = SPLIT
             raise explain(error, program) from error.__cause__
         except LockError as error:
             error.place = error.place or Place(script.name)
@@ -165,6 +169,8 @@ class Run:
             if Does.SESSION in step.does:
                 # A batch is parsed as a whole, before any setting in it could apply.
                 session.flush()
+            if Does.LAYOUT in step.does:
+                session.dialect.part("layout").take_effect(session, step)
             self.traffic.after(step, program)
 
     def _send_joined(self, step: Step) -> None:
@@ -187,4 +193,17 @@ class Run:
         """Adds the version row to the open transaction, and commits."""
         self.session.interrupts.check()
         script = program.script
+        if Does.SCHEMA | Does.DATA | Does.SESSION in program.does:
+            self._check_records(script)
+        for gate in self.gates:
+            gate.before_commit(program)
         self.durability.commit(self.history.ledger_of(script), script, kind, self.started)
+
+    def _check_records(self, script: Script) -> None:
+        """Code can put a table's name together as it runs, as a loop that empties every table does."""
+        versions = self.history.versions
+        if versions.records and self.session.value(f"SELECT count(*) FROM {versions.table}") < len(versions.records):
+            hint = "have its code pass over them"
+            if not self.session.dialect.transactional_ddl:
+                hint += "; if `status` now lists applied files as pending, record them again with `baseline VERSION`"
+            raise FileError("a file may not change the runner's own tables", place=Place(script.name), hint=hint)

@@ -1,11 +1,10 @@
-"""Whatever has a say in a run besides the files. Each module here names its class as `GATE`.
+"""Whatever has a say in a run besides the files. Each module in `MODULES` names its class as `GATE`.
 
 A gate module is imported by every run that has work, so it imports heavy things only once it needs them.
 """
 
 from __future__ import annotations
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,9 @@ if TYPE_CHECKING:
     from ...scripts.folder import Script
     from ...scripts.program import Program
     from ..run import Run
+
+# Listed, since an install from a zip or with bytecode only has no folder of sources to look in.
+MODULES = ("abandoned", "backfill", "drift", "enforcement", "first_file", "other_tools", "repeatables")
 
 
 class Gate:
@@ -44,6 +46,9 @@ class Gate:
         """True if this gate has applied the file in its own way, through `run.file_transaction`."""
         return False
 
+    def before_commit(self, program: Program) -> None:
+        """Within the transaction that records the file, which may still fail or be tried again. Not in a dry run."""
+
     def after_file(self, program: Program) -> None:
         """Once the file is recorded, or would have been in a dry run."""
 
@@ -53,8 +58,7 @@ class Gate:
 
 def open_gates(history: History, *, dry_run: bool) -> list[Gate]:
     gates: list[Gate] = []
-    names = sorted(name[:-3] for name in os.listdir(__path__[0]) if name.endswith(".py") and name[0] != "_")
-    gates += (import_module(f"{__name__}.{name}").GATE(history, gates, dry_run=dry_run) for name in names)
+    gates += (import_module(f"{__name__}.{name}").GATE(history, gates, dry_run=dry_run) for name in MODULES)
     gates.sort(key=lambda gate: gate.order)
     return gates
 

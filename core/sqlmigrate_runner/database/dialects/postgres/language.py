@@ -60,4 +60,6 @@ LANGUAGE = Language(
     ),
     otherwise=_CODE,
     variable=r"\b(?:SET (?:SESSION |LOCAL )?\"?|set_config ?\( ?'+)([a-z_]\w*(?:\.[a-z_]\w*)+)",
+    # A new enum value is used, or a procedure or block commits.
+    needs_commit=("55P04", "2D000"),
 )

@@ -25,6 +25,8 @@ LANGUAGE = Language(
         (rf"CREATE (?:UNIQUE )?INDEX\b.*? ON ({NAME})", Does.SCHEMA | Does.BUILDS),
         (rf"ALTER TABLE ?{_TABLE}", Does.SCHEMA),
         (rf"DROP TABLE ?{_TABLE}", Does.SCHEMA | Does.DROPS_TABLE),
+        (r"PRAGMA (?:main\.)?(?:auto_vacuum|page_size) ?[=(]", Does.SCHEMA | Does.OUTSIDE | Does.LAYOUT),
+        (r"PRAGMA (?:main\.)?encoding ?[=(]", _SETTING | Does.LAYOUT),
         (
             rf"VACUUM\b|{_PRAGMA}(?:journal_mode ?[=(]|wal_checkpoint|(?:auto_vacuum|page_size) ?[=(])",
             Does.SCHEMA | Does.OUTSIDE,
