@@ -24,6 +24,7 @@ _URL = re.compile(
     r"(?:/(?P<database>(?(user)[^?@]*|[^?]*)))?(?:\?(?P<options>[^=@]*(?:=.*)?))?"
 )
 _DRIVER_NAMES = {"mysqldb": "MySQLdb", "pysqlite": "sqlite3"}
+_TLS_OPTION = r"(?i:ssl|tls|encrypt|certificate|channel_binding|gssenc|require)"
 
 
 class Url(NamedTuple):
@@ -51,7 +52,7 @@ class Url(NamedTuple):
             match[n] and unquote(match[n]) for n in ("user", "password", "host", "database")
         )
         port = int(match["port"]) if match["port"] else None
-        options = dict(parse_qsl(match["options"] or ""))
+        options = _options(match["options"] or "", database or "")
         scheme = match["scheme"].lower()
         return cls(scheme, match["driver"], user, password, match["ipv6"] or host, port, database, options, create)
 
@@ -79,6 +80,26 @@ class Url(NamedTuple):
             raise
         except Exception as error:
             reason = " ".join(str(error).split())
-            for secret in filter(None, (self.password, self.options.get("password"))):
+            for secret in filter(None, (self.password, self.options.get("password"), self.options.get("sslpassword"))):
                 reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
             raise DatabaseError(f"cannot connect: {reason}", hint="check the URL, and that the server is up") from None
+
+
+def _options(query: str, database: str) -> dict[str, str]:
+    """Refuses each spelling in which an option that asks for TLS would be lost."""
+    pairs = parse_qsl(query, keep_blank_values=True)
+    seen: dict[str, str] = {}
+    for name, value in pairs:
+        if not re.search(_TLS_OPTION, name):
+            continue
+        # To libpq, an empty file name or password means none. And its requiressl is an old way to set sslmode.
+        key = re.sub(r"[-_ ]", "", name.lower()).replace("requiressl", "sslmode")
+        if not value.strip() and key not in ("sslcert", "sslkey", "sslpassword"):
+            raise UsageError("a TLS option of the URL is empty", hint="check the variable that was to fill it")
+        if seen.setdefault(key, value) != value:
+            raise UsageError("the URL gives a TLS option twice, with different values", hint="keep the one you mean")
+    values = [value for name, value in pairs if name.lower() != "odbc_connect"]
+    if any(re.search(rf"[?&;][\w-]{{0,20}}{_TLS_OPTION}[\w-]{{0,20}}=", text) for text in (database, *values)):
+        hint = "put ? before the first option, and & before each of the others"
+        raise UsageError("a TLS option of the URL has run into what stands before it", hint=hint)
+    return {name: value for name, value in pairs if value}

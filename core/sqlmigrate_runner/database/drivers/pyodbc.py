@@ -59,6 +59,8 @@ def connection_string(url: Any) -> str:
     """As SQLAlchemy reads a URL: a host with neither a database nor a driver is a DSN."""
     options = {name.upper(): value for name, value in url.options.items()}
     if "ODBC_CONNECT" in options:
+        if len(options) > 1:
+            raise UsageError("the URL has options beside odbc_connect, which is used alone", hint="move them into it")
         return str(options["ODBC_CONNECT"])
     if not all(re.fullmatch(r"[\w ]+", name) for name in options):
         raise UsageError("the URL has an option whose name is not an ODBC keyword")
