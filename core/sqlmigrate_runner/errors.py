@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from .masking import mask_passwords as mask_passwords
+from .masking import one_line, safe_message
+
 _EXCERPT = 160
 
 
-def mask_passwords(text: str) -> str:
-    """Stars for the passwords in SQL, one for each character, so that columns stay put."""
-    clause = r"(?i)(\b(?:PASSWORD\s*[=(]?|IDENTIFIED(?:\s+WITH\s+\S+)?\s+BY)\s*[EN]?')((?:[^'\\\n]|''|\\.)*)"
-    return re.sub(clause, lambda match: match[1] + "*" * len(match[2]), text)
-
-
 class Place:
-    """A spot in a file. `source` is the text of that line."""
+    """A spot in a file. `source` is the text of that line, with its secrets hidden."""
 
     def __init__(self, file: str, line: int | None = None, column: int | None = None, source: str = "") -> None:
         self.file, self.line, self.column, self.source = file, line, column, source
 
     def __str__(self) -> str:
-        return ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+        return one_line(":".join(str(part) for part in (self.file, self.line, self.column) if part is not None))
 
     def excerpt(self) -> list[str]:
         """The source line, cut down around the column, with a caret under it."""
@@ -31,7 +27,7 @@ class Place:
             return []
         start = max(0, min((self.column or 0) - _EXCERPT // 2, len(self.source) - _EXCERPT))
         before, after = "..." * (start > 0), "..." * (start + _EXCERPT < len(self.source))
-        shown = mask_passwords(self.source[: start + _EXCERPT])[start:]
+        shown = self.source[start : start + _EXCERPT]
         text = "".join(char if char.isprintable() else " " for char in shown)
         lines = [f"{self.line} | {before}{text.rstrip()}{after}"]
         if self.column:
@@ -55,12 +51,13 @@ class MigrationError(Exception):
         self.suppressed: list[BaseException] = []
 
     def __str__(self) -> str:
+        message = one_line(self.message)
         lines = [*(self.place.excerpt() if self.place else ()), *self.details]
         if self.unconfirmed:
-            lines.append(f"Unconfirmed, since the connection was lost: {', '.join(self.unconfirmed)}")
+            lines.append(f"Unconfirmed, since the connection was lost: {one_line(', '.join(self.unconfirmed))}")
         if self.hint:
-            lines.append(f"Next: {self.hint}")
-        return "\n  ".join([f"{self.place}: {self.message}" if self.place else self.message, *lines])
+            lines.append(f"Next: {one_line(self.hint)}")
+        return "\n  ".join(map(safe_message, [f"{self.place}: {message}" if self.place else message, *lines]))
 
 
 class UsageError(MigrationError):
@@ -136,4 +133,4 @@ def despite(first: BaseException, clean_up: Callable[[], object]) -> None:
         clean_up()
     except BaseException as second:
         vars(first).setdefault("suppressed", []).append(second)
-        first.add_note(f"Suppressed while cleaning up: {type(second).__name__}: {second}")
+        first.add_note(safe_message(f"Suppressed while cleaning up: {type(second).__name__}: {second}"))

@@ -5,7 +5,16 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
+from .masking import one_line, safe_message
+
+
+def _make_safe(record: logging.LogRecord) -> bool:
+    record.msg, record.args = safe_message(record.getMessage()), ()
+    return True
+
+
 log = logging.getLogger("sqlmigrate_runner")
+log.addFilter(_make_safe)
 
 
 class Applied(NamedTuple):
@@ -17,7 +26,7 @@ class Applied(NamedTuple):
 
     def __str__(self) -> str:
         duration = f"{self.seconds * 1000:.0f} ms" if self.seconds < 1 else f"{self.seconds:.1f} s"
-        return f"{self.file} ({duration})"
+        return f"{one_line(self.file)} ({duration})"
 
 
 class Reporter:

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+from ..masking import one_line, printable, safe_message
 from ..reporter import Applied, Reporter
-
-# File names, table names and rows are the user's, and must not be able to steer the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 class Console(Reporter):
@@ -26,27 +19,36 @@ class Console(Reporter):
         self._mutex = threading.Lock()
         self._activity: tuple[str, float | None] | None = None
         self._since, self._drawn = 0.0, False
+        self.failure: OSError | None = None
 
     def write(self, text: str, stream: TextIO | None = None) -> None:
+        """For text whose lines and secrets have been seen to, such as JSON or a dry run's SQL."""
         stream = stream or self.out
         encoding = getattr(stream, "encoding", None) or "utf-8"
         text = printable(text)
         with self._mutex:
             self._erase()
             self._activity = None
-            stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
-            stream.flush()
+            try:
+                stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+                stream.flush()
+            except OSError as error:
+                # A run must not fail half way for want of a log, so this is reported at its end.
+                self.failure = self.failure or error
 
     def line(self, text: str) -> None:
         """Part of the result, as it happens. Left out under --json."""
+        self.lines([text])
+
+    def lines(self, texts: Iterable[str]) -> None:
         if not self.json:
-            self.write(text + "\n")
+            self.write("".join(safe_message(one_line(text)) + "\n" for text in texts))
 
     def applied(self, applied: Applied) -> None:
         self.line(f"Applied {applied}")
 
     def notice(self, message: str) -> None:
-        self.write(message + "\n", self.err)
+        self.write(safe_message(message) + "\n", self.err)
 
     def progress(self, activity: str, fraction: float | None = None) -> None:
         if self._activity is None:
@@ -75,7 +77,7 @@ class Console(Reporter):
                     activity, fraction = self._activity
                     share = "" if fraction is None else f" {min(fraction, 1):.0%}"
                     room = shutil.get_terminal_size().columns - 16
-                    self.err.write(f"\r{printable(activity)[:room]}{share} ({seconds:.0f} s)\x1b[K")
+                    self.err.write(f"\r{one_line(activity)[:room]}{share} ({seconds:.0f} s)\x1b[K")
                     self.err.flush()
                     self._drawn = True
 

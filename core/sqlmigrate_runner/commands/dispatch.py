@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TextIO
 
 from ..database.interrupts import Terminated
 from ..errors import Held, MigrationError
+from ..masking import mask_passwords, safe_message
 from ..settings import OPTIONS, Settings
-from .console import Console, printable
+from .console import Console
 from .context import Context, FrontEnd, Report
 from .parsing import Answered, parse
 
@@ -23,7 +25,8 @@ class Outcome(NamedTuple):
 
     def show(self, err: TextIO) -> int:
         if self.error:
-            err.write(f"{'Held' if isinstance(self.cause, Held) else 'Error'}: {self.error}\n")
+            with suppress(OSError):
+                err.write(f"{'Held' if isinstance(self.cause, Held) else 'Error'}: {self.error}\n")
         return self.exit_code
 
 
@@ -38,14 +41,32 @@ def dispatch(
             report = _run(front, words, console, keywords or {})
     except Answered as answer:
         console.write(str(answer))
-        return Outcome(0)
+        return _finished(0, console)
     except (MigrationError, KeyboardInterrupt, Terminated) as error:
         return _failure(error, console)
     if console.json:
-        console.write(json.dumps(report.data, indent=2, default=str) + "\n")
-    elif report.lines:
-        console.write("\n".join(report.lines) + "\n")
-    return Outcome(report.exit_code)
+        console.write(json.dumps(_masked(report.data), indent=2) + "\n")
+    console.lines(report.lines)
+    return _finished(report.exit_code, console)
+
+
+def _finished(exit_code: int, console: Console) -> Outcome:
+    if console.failure is None:
+        return Outcome(exit_code)
+    if isinstance(console.failure, BrokenPipeError):
+        # The reader, such as `head`, has gone, and wants no more.
+        return Outcome(exit_code or 1)
+    reason = console.failure.strerror or console.failure
+    return Outcome(exit_code or 1, f"the command ran, but its output could not be written: {reason}", console.failure)
+
+
+def _masked(data: object) -> object:
+    """As JSON values, without passwords. A dry run's SQL has been masked already, and more exactly."""
+    if isinstance(data, Mapping):
+        return {key: value if key == "sql" else _masked(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_masked(item) for item in data]
+    return data if data is None or isinstance(data, int | float) else mask_passwords(str(data))
 
 
 def _run(front: FrontEnd, words: Sequence[str], console: Console, keywords: Mapping[str, object]) -> Report:
@@ -67,7 +88,7 @@ def _failure(error: BaseException, console: Console) -> Outcome:
         shown.exit_code, shown.unconfirmed = exit_code, unconfirmed
     text = str(shown)
     for later in getattr(error, "suppressed", [])[:1]:
-        text += f"\n  Also, while cleaning up: {getattr(later, 'message', later)}"
+        text += safe_message(f"\n  Also, while cleaning up: {getattr(later, 'message', later)}")
     if console.json:
         place = {name: getattr(shown.place, name, None) for name in ("file", "line", "column")}
         data = {
@@ -75,5 +96,5 @@ def _failure(error: BaseException, console: Console) -> Outcome:
             "applied": [applied._asdict() for applied in getattr(error, "applied", ())],
             "unconfirmed": unconfirmed,
         }
-        console.write(json.dumps(data, indent=2) + "\n")
-    return Outcome(shown.exit_code, printable(text), error)
+        console.write(json.dumps(_masked(data), indent=2) + "\n")
+    return Outcome(shown.exit_code, text, error)

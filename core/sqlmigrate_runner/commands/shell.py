@@ -24,12 +24,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     front = FrontEnd("sqlmigrate-runner", "url", "the database (default: DATABASE_URL)", _host)
     words = sys.argv[1:] if arguments is None else arguments
-    try:
-        return dispatch(front, words, sys.stdout, sys.stderr).show(sys.stderr)
-    except BrokenPipeError:
-        # The reader, such as `head`, has gone. Python would complain again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+    exit_code = dispatch(front, words, sys.stdout, sys.stderr).show(sys.stderr)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Python would complain again on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return exit_code
 
 
 def _host(url: str | None) -> Host:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from ..masking import one_line
+
 
 def short_path(path: str, root: str | None = None) -> str:
     """Relative where it lies within the root, which is the working directory unless given."""
@@ -13,6 +15,6 @@ def short_path(path: str, root: str | None = None) -> str:
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:
     """Rows as lines with aligned columns."""
-    cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    cells = [["" if cell is None else one_line(str(cell)) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

@@ -31,7 +31,9 @@ def parse_comment(comment: str, file: str, line: int) -> Directive | None:
     """The directive in a comment, if it is one. Refuses unknown ones, and other tools' undo sections."""
 
     def refusal(message: str, hint: str) -> FileError:
-        return FileError(message, place=Place(file, line, source=comment.partition("\n")[0]), hint=hint)
+        from .secrets import mask_loosely
+
+        return FileError(message, place=Place(file, line, source=mask_loosely(comment).partition("\n")[0]), hint=hint)
 
     if comment[0] != "/" and "\r" in comment.rstrip():
         raise refusal(

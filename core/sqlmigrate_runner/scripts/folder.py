@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors import FileError
+from ..masking import mask_passwords, one_line
 from .text import checksum, read_chunks, stamp
 from .version import Version
 
@@ -77,18 +78,21 @@ def _listing(directory: str) -> tuple[list[str], list[str]]:
                 elif entry.is_dir():
                     folders.append(entry.name)
     except OSError as error:
+        # Masked first, since tidying the path can take a URL apart.
         raise FileError(
-            f"the migrations folder {os.path.abspath(directory)} cannot be read: {error.strerror}",
+            f"the migrations folder {os.path.abspath(mask_passwords(directory))} cannot be read: {error.strerror}",
             hint="create it, or correct the `dir` setting",
         ) from None
     return files, folders
 
 
 def _walk(directory: str) -> Iterator[str]:
-    files, folders = _listing(directory)
-    yield from files
-    for folder in folders:
-        yield from (f"{folder}/{name}" for name in _walk(os.path.join(directory, folder)))
+    waiting = [""]
+    while waiting:
+        prefix = waiting.pop()
+        files, folders = _listing(os.path.join(directory, prefix))
+        yield from (prefix + name for name in files)
+        waiting += (f"{prefix}{folder}/" for folder in folders)
 
 
 def _refuse_nested(root: str, folder: str, *, any_name: bool) -> None:
@@ -106,7 +110,7 @@ def _in_order(names: list[str]) -> list[tuple[Version, str]]:
         try:
             found.append((_version_of(name.rstrip()[:-4]), name))
         except ValueError as error:
-            problems.append(f"{name}: {error}")
+            problems.append(one_line(f"{name}: {error}"))
     found.sort()
     problems += (f"{a} and {b} are both version {v}" for (v, a), (w, b) in pairwise(found) if v == w)
     if problems:

@@ -36,16 +36,28 @@ class Statement(NamedTuple):
     data: Iterable[str] | None = None
     end: int = 0
     shared: str = ""
+    syntax: Syntax = Syntax()
 
     def joined(self) -> str:
         return self.text.replace(f";\n{self.shared}", ",\n")
 
     def singly(self) -> Iterator[Statement]:
-        return (Statement(text, self.line + number) for number, text in enumerate(self.text.split(";\n")))
+        texts = self.text.split(";\n")
+        return (Statement(text, self.line + number, syntax=self.syntax) for number, text in enumerate(texts))
+
+    def masked(self) -> str:
+        """The text as it may be shown, with every character in its place."""
+        from .secrets import mask_sql
+
+        if self.shared:
+            return ";\n".join(single.masked() for single in self.singly())
+        return mask_sql(self.text, self.syntax)
 
     def place(self, file: str, offset: int | None = None) -> Place:
         """Where the character at `offset` is, or the statement as a whole."""
-        text = self.lead + self.text
+        # What stands before it may be the end of another statement's secret.
+        lead = "... ".rjust(len(self.lead))[-len(self.lead) :] if self.lead.strip() else self.lead
+        text = lead + self.masked()
         at = min(len(self.lead) + (offset or 0), len(text))
         start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
         source = text[start : end if end >= 0 else None]
@@ -169,7 +181,7 @@ class _Lexer:
         if self.join and (many := re.compile(_INSERTS).match(self.buffer, start)):
             self.scanned = 0
             self._advance(many.end())
-            return Statement(many[0][:-2], line, "", directives, None, self.dropped + many.end(), many[1])
+            return Statement(many[0][:-2], line, "", directives, None, self.dropped + many.end(), many[1], self.syntax)
         stop, after = self._next_end(start + self.lengths.get(self.dropped + start, self.scanned))
         self.scanned = 0
         head = "" if self.buffer.startswith("INSERT ", start) else self._head(start, stop)
@@ -182,7 +194,7 @@ class _Lexer:
         # Space before a semicolon stays, as SQLite stores it with the schema.
         text = self.buffer[start:stop] if self.buffer.startswith(";", stop) else self.buffer[start:stop].rstrip()
         lead = self.buffer[max(start - _HEAD, self.buffer.rfind("\n", max(0, start - _HEAD), start) + 1) : start]
-        data = None
+        data, read_as = None, self.syntax
         if head:
             directives += self._directives_within(text)
             if self.patterns.inline_data.match(head if len(text) <= _HEAD else self.syntax.code(text)):
@@ -191,7 +203,7 @@ class _Lexer:
             elif (syntax := self.syntax.after(head)) is not self.syntax:
                 self.syntax, self.patterns = syntax, _patterns(syntax, self.delimiter)
         self._advance(after)
-        return Statement(text, line, lead, directives, data, self.dropped + after)
+        return Statement(text, line, lead, directives, data, self.dropped + after, "", read_as)
 
     def _head(self, start: int, stop: int) -> str:
         head = self.syntax.code(self.buffer[start : min(stop, start + _HEAD)])
@@ -342,7 +354,11 @@ class _Lexer:
         )
 
     def _refusal(self, message: str, position: int, hint: str) -> FileError:
+        from .secrets import mask_loosely
+
         start = self.buffer.rfind("\n", 0, position) + 1
-        source = self.buffer[start : position + _HEAD].partition("\n")[0]
+        # What the statement is may show only in its earlier lines.
+        before = self.buffer[min(start, self.position) : start]
+        source = mask_loosely(before + self.buffer[start : position + _HEAD].partition("\n")[0])[len(before) :]
         line = self.line + self.buffer.count("\n", self.position, position)
         return FileError(message, place=Place(self.file, line, position - start + 1, source), hint=hint)

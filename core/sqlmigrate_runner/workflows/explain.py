@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING
 
-from ..errors import DatabaseError, Place, StatementError
+from ..errors import DatabaseError, FileError, Place, StatementError
+from ..masking import mask_passwords
+from ..scripts.effects import Does
 from ..scripts.program import Program, Step
+
+if TYPE_CHECKING:
+    from ..scripts.secrets import Secrets
 
 # What editors and web pages put in the place of spaces and quotes.
 _LOOKALIKE = "[\u00a0\u2000-\u200f\u2018\u2019\u201c\u201d\u202f\u2060\u3000\ufeff]"
 _ACTIVE_TRANSACTION = "25001"
+# How much of a large file is read again, for the secrets that it may have put in variables.
+_OPENING_STEPS = 200
 
 
 def explain(error: DatabaseError, program: Program) -> StatementError:
     step = error.origin if isinstance(error.origin, Step) else None
     place = error.place or (_place(error, step) if step else Place(program.script.name))
+    _hide_secrets(error, program, step)
     details = [*(_lookalikes(step, program) if step else ()), *error.details]
     explained = StatementError(error.message, place=place, details=details, hint=_hint(error))
     explained.code, explained.connection_lost = error.code, error.connection_lost
@@ -23,6 +34,35 @@ def explain(error: DatabaseError, program: Program) -> StatementError:
     for note in getattr(error, "__notes__", ()):
         explained.add_note(note)
     return explained
+
+
+def secrets_of(program: Program, step: Step | None = None) -> Secrets:
+    """A value can reach one statement from another, as through a variable."""
+    from ..scripts.secrets import Secrets
+
+    steps = [*program.reader.preamble, *(program.kept or ())]
+    if program.kept is None:
+        # The file may have changed or gone, which must not take the place of the server's error.
+        with suppress(FileError):
+            steps += (each for each in islice(program.written(), _OPENING_STEPS) if each.does is not Does.DATA)
+    return Secrets(each.statement for each in ([*steps, step] if step else steps))
+
+
+def _hide_secrets(error: DatabaseError, program: Program, step: Step | None) -> None:
+    """In the error itself, since it stays reachable from the one that explains it."""
+    from ..scripts.secrets import is_sensitive
+
+    secrets = secrets_of(program, step)
+    texts = [secrets.hide_in(text) for text in (error.message, *error.details)]
+    secret_rows = step is not None and step.statement.data is not None and is_sensitive(step.code)
+    if secret_rows:
+        texts = [re.sub(r'(?s)(: "|contains \(|\)=\().*', r"\1...", text) for text in texts]
+    error.message, *error.details = texts
+    error.args = (error.message,)
+    # A traceback would print the driver's error, which repeats the statement in its own way.
+    cause = str(error.__cause__)
+    if secrets.values or secret_rows or mask_passwords(cause) != cause:
+        error.__cause__ = error.__context__ = None
 
 
 def _place(error: DatabaseError, step: Step) -> Place:

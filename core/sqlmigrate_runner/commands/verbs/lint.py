@@ -11,6 +11,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from ...errors import UsageError
+from ...masking import mask_passwords, one_line
 from ...plural import count
 from ...scripts.folder import Folder
 from ...scripts.version import Version
@@ -37,7 +38,6 @@ def run(context: Context, args: Namespace) -> Report:
     folder = context.settings.folder()
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     located = [replace(finding, file=_path(folder, finding.file, root)) for finding in findings]
-    show = _annotation if args.format == "github" else _text
     stops, waived = sum(finding.stops for finding in findings), sum(bool(finding.waiver) for finding in findings)
     advice = len(findings) - stops - waived
     summary = [f"{count(stops, 'finding')} in {count(len(verdicts), 'file')}"]
@@ -49,7 +49,12 @@ def run(context: Context, args: Namespace) -> Report:
         "files": [verdict.file for verdict in verdicts],
         "findings": [{**asdict(own), "path": shown.file} for own, shown in zip(findings, located, strict=True)],
     }
-    lines = [show(finding) for finding in located if not finding.waiver]
+    shown = [finding for finding in located if not finding.waiver]
+    lines = []
+    if args.format != "github":
+        lines = [line for finding in shown for line in _text(finding)]
+    elif not context.console.json:
+        context.console.write("".join(f"{_annotation(finding)}\n" for finding in shown))
     return Report(data, [*lines, ", ".join(summary) + "."], int(stops > 0))
 
 
@@ -77,12 +82,13 @@ def _path(folder: str, file: str, root: str | None) -> str:
     return short_path(os.path.join(folder, file), root).replace(os.sep, "/")
 
 
-def _text(finding: Finding) -> str:
+def _text(finding: Finding) -> list[str]:
     """A name may hold a line break, after which it could pass for another finding, or for a command to a CI runner."""
-    return str(replace(finding, harm=finding.harm.replace("\n", "\\n"), safe=finding.safe.replace("\n", "\\n")))
+    plain = replace(finding, file=one_line(finding.file), harm=one_line(finding.harm), safe=one_line(finding.safe))
+    return str(plain).split("\n")
 
 
 def _annotation(finding: Finding) -> str:
     place = f"file={finding.file.translate(_PROPERTY)},line={finding.line},title={finding.rule}"
-    message = f"{finding.harm}\nInstead: {finding.safe}".translate(_MESSAGE)
+    message = mask_passwords(f"{finding.harm}\nInstead: {finding.safe}").translate(_MESSAGE)
     return f"::{'error' if finding.stops else 'notice'} {place}::{message}"

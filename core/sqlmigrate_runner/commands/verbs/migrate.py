@@ -44,5 +44,7 @@ def _show(preview: Iterator[tuple[str, str]], console: Console) -> Report:
         console.line(f"-- {name}")
         for _, text in pieces:
             console.write(text)
-        console.line("")
+            if console.failure:
+                return Report({})
+        console.write("\n\n")
     return Report({"pending": files}, [] if files else [_NOTHING])

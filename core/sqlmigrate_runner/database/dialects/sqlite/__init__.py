@@ -142,7 +142,10 @@ class _WriteLock(Lock):
             yield
 
     def _open_side_file(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.side_file or "", timeout=0, isolation_level=None)
+        try:
+            return sqlite3.connect(self.side_file or "", timeout=0, isolation_level=None)
+        except sqlite3.Error as error:
+            raise _unusable(error) from error
 
     def holder(self) -> str:
         return "another connection that is writing to the database"
@@ -152,11 +155,16 @@ def _try_exclusive(connection: sqlite3.Connection) -> bool:
     try:
         connection.execute("PRAGMA journal_mode = OFF")
         connection.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
+    except sqlite3.Error as error:
         if error.sqlite_errorname != "SQLITE_BUSY":
-            raise DatabaseError(f"the lock file beside the database cannot be used: {error}") from error
+            raise _unusable(error) from error
         return False
     return True
+
+
+def _unusable(error: sqlite3.Error) -> DatabaseError:
+    hint = "let this user write to the database's folder, and to the .lock file in it"
+    return DatabaseError(f"the lock file beside the database cannot be used: {error}", hint=hint)
 
 
 DIALECT = SQLite
