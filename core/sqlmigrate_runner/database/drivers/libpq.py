@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from ...errors import DatabaseError, finally_
@@ -16,6 +16,8 @@ _IDLE, _BROKEN = 0, 4
 class LibpqDriver(Driver):
     dialect = "postgres"
     paramstyle = "format"
+    # Whether `hearing_cancelled_wait` can tell that warning from any other, in every language.
+    knows_cancelled_wait = False
 
     @staticmethod
     def arguments(url: Any) -> dict[str, Any]:
@@ -43,6 +45,10 @@ class LibpqDriver(Driver):
         # Releasing a file's advisory locks also tries those that are the transaction's.
         if warning.startswith("WARNING") and "you don't own a lock" not in warning:
             hear(" ".join(warning.split()))
+
+    def hearing_cancelled_wait(self, hear: Callable[[], None]) -> AbstractContextManager[None]:
+        """Passes on the server's warning that a commit gave up waiting for a synchronous standby."""
+        raise NotImplementedError
 
     def set_encoding(self, encoding: str) -> None:
         self.query("SELECT set_config('client_encoding', ?, false)", [encoding])

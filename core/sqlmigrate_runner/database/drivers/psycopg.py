@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import accumulate
 from typing import Any
 
@@ -19,10 +19,31 @@ from .libpq import LibpqDriver
 
 class Psycopg(LibpqDriver):
     batching = Batching.ALL
+    knows_cancelled_wait = True
 
     @classmethod
     def connect(cls, url: Any) -> Any:
         return psycopg.connect(**cls.arguments(url))
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        with super().borrowed():
+            self._forget_prepared()
+            yield
+
+    def _forget_prepared(self) -> None:
+        """A query that psycopg has prepared for the host would fail for good once its table's columns change.
+
+        Its public way to forget them, DEALLOCATE ALL, would also take those that the host made with PREPARE.
+        """
+        cache = self.connection._prepared._names
+        if names := [name.decode() for name in cache.values()]:
+            cache.clear()
+            sql = (
+                "SELECT 'DEALLOCATE ' || quote_ident(name) FROM pg_catalog.pg_prepared_statements WHERE name = ANY (?)"
+            )
+            if statements := [statement for (statement,) in self.query(sql, [names])]:
+                self.query(SEPARATOR.join(statements))
 
     def cursor(self) -> Any:
         # Binds on the client and never prepares, which is what poolers and changing schemas need.
@@ -62,11 +83,21 @@ class Psycopg(LibpqDriver):
             for chunk in rows:
                 copy.write(chunk.encode())
 
-    @contextmanager
-    def hearing_warnings(self, hear: Callable[[str], None]) -> Iterator[None]:
+    def hearing_warnings(self, hear: Callable[[str], None]) -> AbstractContextManager[None]:
         def handle(notice: psycopg.errors.Diagnostic) -> None:
             self.tell(hear, f"{notice.severity_nonlocalized}: {notice.message_primary}")
 
+        return self._hearing(handle)
+
+    def hearing_cancelled_wait(self, hear: Callable[[], None]) -> AbstractContextManager[None]:
+        def handle(notice: psycopg.errors.Diagnostic) -> None:
+            if notice.source_function == "SyncRepWaitForLSN":
+                hear()
+
+        return self._hearing(handle)
+
+    @contextmanager
+    def _hearing(self, handle: Callable[[psycopg.errors.Diagnostic], None]) -> Iterator[None]:
         self.connection.add_notice_handler(handle)
         with finally_(lambda: self.connection.remove_notice_handler(handle)):
             yield

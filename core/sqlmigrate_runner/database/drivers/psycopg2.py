@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -40,9 +40,15 @@ class Psycopg2(LibpqDriver):
         with self.cursor() as cursor:
             cursor.copy_expert(statement.encode(), SimpleNamespace(read=lambda _: next(chunks, "").encode()))
 
+    def hearing_warnings(self, hear: Callable[[str], None]) -> AbstractContextManager[None]:
+        return self._hearing(partial(self.tell, hear))
+
+    def hearing_cancelled_wait(self, hear: Callable[[], None]) -> AbstractContextManager[None]:
+        return self._hearing(lambda _: hear())
+
     @contextmanager
-    def hearing_warnings(self, hear: Callable[[str], None]) -> Iterator[None]:
-        before, self.connection.notices = self.connection.notices, SimpleNamespace(append=partial(self.tell, hear))
+    def _hearing(self, handle: Callable[[str], None]) -> Iterator[None]:
+        before, self.connection.notices = self.connection.notices, SimpleNamespace(append=handle)
         with finally_(lambda: setattr(self.connection, "notices", before)):
             yield
 
