@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from django.db import Error, connections
 
 from sqlmigrate_runner import ConnectionInUse, DatabaseError, StatementError
+from sqlmigrate_runner.database.drivers import driver_for
 from sqlmigrate_runner.errors import finally_
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ def lend(alias: str) -> Iterator[Any]:
 
     with finally_(give_back):
         try:
-            outside_loop(wrapper, wrapper.ensure_connection)
+            outside_loop(wrapper, partial(_make_ready, wrapper))
         except Error as error:
             raise DatabaseError(f"cannot connect: {error}".strip(), hint=f"check DATABASES[{alias!r}]") from error
         try:
@@ -48,6 +49,16 @@ def lend(alias: str) -> Iterator[Any]:
                 with suppress(Exception):
                     outside_loop(wrapper, partial(_mention_pending, wrapper, error))
             raise
+
+
+def _make_ready(wrapper: Any) -> None:
+    """Connects, and makes a cursor, since that is when a backend such as django-tenants chooses the schema."""
+    wrapper.ensure_connection()
+    if wrapper.get_autocommit():
+        wrapper.cursor().close()
+    elif not driver_for(wrapper.connection).in_transaction():
+        wrapper.cursor().close()
+        wrapper.commit()
 
 
 def _mention_pending(wrapper: Any, error: StatementError) -> None:
