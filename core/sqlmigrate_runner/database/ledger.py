@@ -49,9 +49,16 @@ class Ledger:
         self.records: dict[str, Record] = {}
         self.last_order = 0
         self.author = whoami()
+        self.files_schema = None
+        if session.settings.session_sql:
+            from .files_schema import FilesSchema
+
+            self.files_schema = FilesSchema.of(session)
 
     def create(self) -> None:
         self.session.create_table(self.suffix, _COLUMNS)
+        if self.files_schema:
+            self.files_schema.prepare()
 
     def read(self) -> dict[str, Record]:
         """Empty where the table is missing. Later calls fetch only what is new."""
@@ -71,6 +78,8 @@ class Ledger:
                     hint="upgrade sqlmigrate-runner",
                 )
             self.note(Record._make(row[:-1]))
+        if rows and self.files_schema:
+            self.files_schema.check()
         return self.records
 
     def note(self, record: Record) -> None:
@@ -93,6 +102,8 @@ class Ledger:
         """Adds the file's row to the open transaction. `note` the result once that has committed."""
         session, former = self.session, self.records.get(script.key)
         session.lock.verify()
+        if self.files_schema:
+            self.files_schema.record()
         if former:
             session.send(f"DELETE FROM {self.table} WHERE version = ?", [script.key])
         record = Record(script.key, self.last_order + 1, script.checksum, _earlier(former), script.name, kind)

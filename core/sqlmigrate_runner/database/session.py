@@ -27,6 +27,16 @@ _in_use: set[int] = set()
 _mutex = threading.Lock()
 
 
+class Unconfirmed(MigrationError):
+    """A commit took effect on the server, whose wait for its standby was then cancelled."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the wait for a synchronous standby was cancelled, so a failover may lose what was last committed",
+            hint="once the standby has caught up or taken over, `status` shows what is applied",
+        )
+
+
 class Session:
     """Between transactions, every statement commits by itself."""
 
@@ -38,6 +48,12 @@ class Session:
         self.interrupts = Interrupts(driver)
         # What has been durably applied through this session. Any error that ends it carries the list.
         self.applied: list[Applied] = []
+        # Set for good once a commit has taken effect on this server, but may be lost in a failover.
+        self.unconfirmed = False
+        # The schema to which `session_sql` sends the files, where the dialect has asked the server.
+        self.files_schema: str | None = None
+        # Undoes what was done to the connection for the whole of the loan.
+        self.on_hand_back = ExitStack()
         # The dialect turns this on, once it knows that the server is its own.
         self.batching = Batching.NONE
         # A statement that goes ahead of the next one, unless the dialect finds it needless by then.
@@ -57,17 +73,16 @@ class Session:
             if session._call("", driver.in_transaction):
                 hint = "commit or roll back first; the runner never ends a transaction that it did not begin"
                 raise ConnectionInUse("the connection has an open transaction", hint=hint)
-            borrowed = ExitStack()
-            stack.enter_context(finally_(lambda: session._hand_back(borrowed)))
-            session._call("", borrowed.enter_context, driver.borrowed())
+            stack.enter_context(finally_(session._hand_back))
+            session._call("", session.on_hand_back.enter_context, driver.borrowed())
             session.dialect = dialect_class(settings.dialect or driver.dialect).recognise(session)
             session.lock = session.dialect.lock()
             yield session
 
-    def _hand_back(self, borrowed: ExitStack) -> None:
+    def _hand_back(self) -> None:
         # The host's own mode takes the place of whatever was owed.
         self.owed = None
-        self._call("", borrowed.close)
+        self._call("", self.on_hand_back.close)
 
     def _tell_applied(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         if error and self.applied:

@@ -6,7 +6,7 @@ import time
 from contextlib import AbstractContextManager
 
 from ..database.ledger import Ledger
-from ..database.session import Session
+from ..database.session import Session, Unconfirmed
 from ..errors import DatabaseError, finally_
 from ..reporter import Applied
 from ..scripts.folder import Script
@@ -52,6 +52,9 @@ class Durability:
 
     def confirm(self) -> None:
         """Makes the files committed so far durable, and reports them."""
+        if self._waiting and self.session.unconfirmed:
+            # Their rows can be read here, which says nothing of the standby.
+            raise Unconfirmed
         if self._in_doubt:
             ledger, record, _ = self._waiting[-1]
             if not ledger.holds(record.key, record.checksum):

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from ....errors import DatabaseError, Unsupported, UsageError
+from ....errors import DatabaseError, LockError, Unsupported
 from ...lock import Lock, SessionLock, lost
 from .. import Dialect, Lookalike
+from . import home, owner
 
 if TYPE_CHECKING:
     from ...session import Session
 
-_FACTS = """
-SELECT pg_backend_pid(), current_database(), current_user, current_schema(), version(),
-       current_setting('server_version_num')::int, current_setting('standard_conforming_strings'),
-       (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass(quote_ident(?))),
-       quote_ident(current_schema())
+_PLACE = """
+current_user, current_schema(),
+(SELECT nspname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+ WHERE pg_class.oid = to_regclass(quote_ident(?)))
 """
+_FACTS = f"""
+SELECT pg_backend_pid(), current_database(), version(), current_setting('server_version_num')::int,
+       current_setting('standard_conforming_strings'), {_PLACE}
+"""
+# A session_sql like this can change neither the role nor the search path, and so needs no trying out.
+_ONLY_PLAIN_SETTINGS = re.compile(
+    r"(?i)(?:\s*+SET\s++(?!role\b|search_path\b|session_)[\w.]++\s*+(?:=|TO\b)[^;]*+;?)*+\s*"
+)
 _HOLDER = """
 SELECT concat_ws(', ', 'session ' || pid, usename, nullif(application_name, ''), host(client_addr))
 FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
@@ -45,7 +54,7 @@ class Postgres(Dialect):
             if not error.connection_lost:
                 _require_postgres(session, session.value("SELECT version()"))
             raise
-        pid, self.database, user, current, self.banner, number, conforming, found_in, quoted_current = facts
+        pid, self.database, self.banner, number, conforming, *place = facts
         _require_postgres(session, self.banner)
         session.batching = session.driver.batching
         self.version = (number // 10000, number % 10000)
@@ -53,20 +62,21 @@ class Postgres(Dialect):
         # A pooler makes up the process id that it tells the driver.
         self.pooled = pid != session.driver.connection.info.backend_pid and not session.settings.session_pooling
         self.commits_lazily = not self.pooled
-        if self.schema:
-            return
-        if current is None:
-            raise UsageError("the search_path names no schema that exists", hint="set `table` to SCHEMA.NAME")
-        self.schema = current
-        if found_in not in (None, quoted_current):
-            self.schema = session.value("SELECT nspname FROM pg_namespace WHERE oid = ?::regnamespace", [found_in])
-            # A schema named after the user jumps to the front of the default path as soon as it is created.
-            if current != user:
-                raise UsageError(
-                    f"the search_path starts at the schema {current}, but {self.table} is in {self.schema}",
-                    hint=f"set `table` to {self.schema}.{self.table} to go on with that history, "
-                    f"or to {current}.{self.table} to start another",
-                )
+        self._files_role: str | None = None
+        if not _ONLY_PLAIN_SETTINGS.fullmatch(session.settings.session_sql or ""):
+            self._follow_session_sql()
+            place = list(session.query(f"SELECT {_PLACE}", [self.table])[0])
+        self._follows_path = not self.schema
+        self.schema = self.schema or home.choose(session, self.table, *place)
+
+    def _follow_session_sql(self) -> None:
+        from .session_sql import try_out
+
+        session = self.session
+        self._files_role, session.files_schema = try_out(session, backslash_escapes=bool(self.backslash_escapes))
+        # Behind a pooler, the role would stay with the server's session.
+        if self._files_role and not self.pooled:
+            owner.stand_in(session, self._files_role, self.schema, self.table)
 
     def lock(self) -> Lock:
         return (_TransactionLock if self.pooled else _SessionLock)(self.session)
@@ -74,23 +84,30 @@ class Postgres(Dialect):
     def commit(self, *, lazily: bool = False) -> None:
         if lazily and self.commits_lazily:
             self.session.send("SET LOCAL synchronous_commit = off")
+            self.session.send("COMMIT")
         else:
-            self.session.send(
-                "SELECT set_config('synchronous_commit', 'on', true) "
-                "WHERE current_setting('synchronous_commit') = 'off'"
-            )
-        self.session.send("COMMIT")
+            from .commit import commit_durably
+
+            commit_durably(self.session)
 
     def existing(self, names: Sequence[str]) -> set[str]:
         # pg_class is read afresh, where to_regclass could answer from a cache older than the lock.
         sql = "SELECT relname::text FROM pg_class WHERE relnamespace = to_regnamespace(?) AND relname = ANY (?::name[])"
-        return {name for (name,) in self.session.query(sql, [self.quote(self.schema or ""), list(names)])}
+        schema = self.schema or ""
+        found = {name for (name,) in self.session.query(sql, [self.quote(schema), list(names)])}
+        if self._follows_path and self.table in names and self.table not in found:
+            home.refuse_second_history(self.session, self.table, schema, switches_role=bool(self._files_role))
+        return found
 
     def create_table(self, table: str, columns: str) -> None:
-        schema = self.quote(self.schema or "")
-        if self.session.value("SELECT to_regnamespace(?) IS NULL", [schema]):
-            self.session.send(f"CREATE SCHEMA {schema}")
-        super().create_table(table, columns)
+        session, schema = self.session, self.quote(self.schema or "")
+        if self._follows_path and table == session.table():
+            home.tell_of_neighbours(session, self.table, self.schema or "")
+        needs_schema = session.value("SELECT to_regnamespace(?) IS NULL", [schema])
+        with owner.as_owner(session, self._files_role):
+            if needs_schema:
+                session.send(f"CREATE SCHEMA {schema}")
+            super().create_table(table, columns)
 
     def is_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_class WHERE oid = to_regclass(?)"
@@ -120,6 +137,15 @@ class _AdvisoryLock(Lock):
     def call(self, function: str) -> str:
         return f"pg_catalog.pg_{function}('{self.key}'::bigint)"
 
+    def try_with(self, function: str) -> bool:
+        won = self.session.value(f"SELECT CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN {self.call(function)} END")
+        if won is None:
+            raise LockError(
+                "this server is a standby, where nothing can be written and the migration lock would keep nobody out",
+                hint="connect to the primary",
+            )
+        return bool(won)
+
     def is_free(self) -> bool:
         # Held for this one statement, and shared, so that instances that start together never meet.
         return self.session.value(f"SELECT {self.call('try_advisory_xact_lock_shared')}") is True
@@ -130,7 +156,12 @@ class _AdvisoryLock(Lock):
 
 class _SessionLock(_AdvisoryLock, SessionLock):
     def try_acquire(self) -> bool:
-        return self.session.value(f"SELECT {self.call('try_advisory_lock')}") is True
+        return self.try_with("try_advisory_lock")
+
+    def across_transactions(self, purpose: str) -> AbstractContextManager[None]:
+        # The lock is named after the version table, and looking for that refuses one that the search path has lost.
+        self.session.has_table()
+        return super().across_transactions(purpose)
 
     def release(self) -> bool:
         return self.session.value(f"SELECT {self.call('advisory_unlock')}") is True
@@ -149,7 +180,7 @@ class _TransactionLock(_AdvisoryLock):
     def try_begin(self) -> bool:
         # A stricter level would read the version table as it was before the lock was won.
         self.session.send("BEGIN ISOLATION LEVEL READ COMMITTED")
-        won = self.session.value(f"SELECT {self.call('try_advisory_xact_lock')}") is True
+        won = self.try_with("try_advisory_xact_lock")
         if not won:
             self.session.rollback()
         return won
