@@ -30,9 +30,9 @@ def round_trips(db, driver, folder):
     [
         ("postgres", "psycopg", 1, 4),
         ("postgres", "psycopg2", 6, 4),
-        ("mysql", "pymysql", 9, 5),
-        ("mariadb", "MySQLdb", 4, 5),
-        ("mysql", "MySQLdb", 4, 5),
+        ("mysql", "pymysql", 9, 8),
+        ("mariadb", "MySQLdb", 4, 8),
+        ("mysql", "MySQLdb", 4, 8),
     ],
 )
 def test_round_trips(make_db, folder, server, driver, for_each_file, when_settled):

@@ -10,6 +10,8 @@ from ...errors import DatabaseError, finally_
 from . import SEPARATOR, BatchFailure, Driver
 
 _IN_TRANSACTION = 1568
+# The server refuses this within a transaction, and otherwise it changes nothing.
+_PROBE = "SET TRANSACTION READ WRITE"
 _CONNECTION_LOST = (0, 1053, 1152, 1153, 1927, 2006, 2013, 2055, 4031)
 
 
@@ -18,24 +20,47 @@ class MySQLDriver(Driver):
     paramstyle = "format"
     # The protocol has no way to cancel a statement but to hang up, which leaves its outcome unknown.
     grace = 3.0
+    cancels_by_hanging_up = True
 
     def in_transaction(self) -> bool:
-        # Neither driver knows. The server refuses this within a transaction, and otherwise it changes nothing.
+        # Neither driver knows. ProxySQL answers a plain SET itself, but passes a prepared one on.
         try:
-            self.query("SET TRANSACTION READ WRITE")
+            self.query(f"PREPARE sqlmigrate_probe FROM '{_PROBE}'")
+            with finally_(lambda: self.query("DEALLOCATE PREPARE sqlmigrate_probe")):
+                return self._is_refused("EXECUTE sqlmigrate_probe")
+        except self.connection.Error as error:
+            if self.is_lost(error):
+                raise
+            # Some servers that speak this protocol cannot prepare it.
+            return self._is_refused(_PROBE)
+
+    def _is_refused(self, probe: str) -> bool:
+        try:
+            self.query(probe)
         except self.connection.Error as error:
             if error.args[0] == _IN_TRANSACTION:
                 return True
             raise
         return False
 
+    def _autocommits(self) -> bool:
+        # The drivers go by a status flag, which stays on where the server's own default is off. A proxy may keep the
+        # mode to itself until the first write, so that only the flag is off.
+        return bool(self.connection.get_autocommit()) and self.query("SELECT @@autocommit LIMIT 1")[0][0] in (1, "ON")
+
+    def _restore_autocommit(self, autocommit: bool) -> None:
+        # The flag is true by now, since the mode has been on.
+        if self.connection.get_autocommit() != autocommit:
+            self.query(f"SET autocommit = {int(autocommit)}")
+
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         connection = self.connection
-        autocommit, charset = connection.get_autocommit(), connection.character_set_name()
+        autocommit, charset = self._autocommits(), connection.character_set_name()
         with ExitStack() as stack:
-            stack.enter_context(finally_(lambda: connection.autocommit(autocommit)))
-            connection.autocommit(True)
+            stack.enter_context(finally_(lambda: self._restore_autocommit(autocommit)))
+            if not autocommit:
+                self.query("SET autocommit = 1")
             if charset != "utf8mb4":
                 collation = self.query("SELECT @@collation_connection")[0][0]
                 stack.enter_context(finally_(lambda: connection.set_character_set(charset, collation)))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ....errors import LockError, UsageError
+from ....errors import LockError, MigrationError, Unsupported, UsageError
 from ...lock import Lock, SessionLock, lost
 from .. import Dialect, Lookalike, version_numbers
 
@@ -18,7 +18,7 @@ _NAME_LIMIT = 64
 _NOT_ROLLED_BACK = 1196
 # Only MariaDB reads the comment. Its builds without Galera lack the variable.
 _FACTS = """
-SELECT DATABASE(), VERSION(), @@sql_mode, @@lower_case_table_names, @@version_comment
+SELECT DATABASE(), VERSION(), @@sql_mode, @@lower_case_table_names, @@version_comment, @@read_only
 /*M! , (SELECT variable_value FROM information_schema.global_variables WHERE variable_name = 'WSREP_ON') */
 """
 _OTHERS = r"(?i)TiDB|Vitess|PlanetScale|SingleStore|MemSQL|StarRocks|Doris|OceanBase|ClickHouse|Databend"
@@ -36,7 +36,7 @@ class MySQL(Dialect):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         [facts] = session.query(_FACTS)
-        self.database, self.banner, mode, folds_case, maker, *wsrep = facts
+        self.database, self.banner, mode, folds_case, maker, read_only, *wsrep = facts
         self.name = "mariadb" if "MariaDB" in self.banner else "mysql"
         self.version = version_numbers(self.banner)
         if not session.settings.dialect and (re.search(_OTHERS, f"{self.banner} {maker}") or self.version < (5, 5)):
@@ -45,6 +45,7 @@ class MySQL(Dialect):
         self.clustered = wsrep == ["ON"] or bool(re.search(r"(?i)XtraDB Cluster|Galera|wsrep", maker) and not wsrep)
         if not self.clustered:
             session.batching = session.driver.batching
+        self.read_only = _is_on(read_only)
         self.backslash_escapes = "NO_BACKSLASH_ESCAPES" not in mode
         if not self.database:
             raise UsageError("the connection has no database selected", hint="name one in the URL or the settings")
@@ -62,7 +63,13 @@ class MySQL(Dialect):
             return RowLock(self.session)
         return _NamedLock(self.session)
 
+    def _require_writable(self) -> None:
+        # The server itself lets an administrator write.
+        if self.read_only:
+            raise _read_only()
+
     def begin(self) -> None:
+        self._require_writable()
         # After BEGIN, the statements that follow any DDL would commit one by one.
         session = self.session
         just_committed, session.owed = session.owed, None
@@ -94,6 +101,7 @@ class MySQL(Dialect):
         return {name for (name,) in self.session.query(sql, [self.schema, *names])}
 
     def create_table(self, table: str, columns: str) -> None:
+        self._require_writable()
         # In a cluster, DDL lets go of the lock.
         table = "IF NOT EXISTS " * self.clustered + table
         self.session.send(f"CREATE TABLE {table} ({columns}) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4")
@@ -117,7 +125,10 @@ class _NamedLock(SessionLock):
 
     def try_acquire(self) -> bool:
         # MariaDB takes no lock when told to wait for ever. Waiting a second at a time also lets signals through.
-        answer = self.session.value("SELECT GET_LOCK(?, ?)", [self.name, self.patience])
+        [(answer, read_only)] = self.session.query("SELECT GET_LOCK(?, ?), @@read_only", [self.name, self.patience])
+        if _is_on(read_only):
+            self.release()
+            raise _read_only()
         if answer not in (0, 1):
             raise LockError(f"the server failed to give the migration lock {self.name}", hint="run again")
         self.patience = 1
@@ -128,8 +139,12 @@ class _NamedLock(SessionLock):
 
     def verify(self) -> None:
         # Adding one to the largest number fails in every sql_mode, and stops a batch before its COMMIT.
-        sql = "SELECT ~0 + (NOT (IS_USED_LOCK(?) <=> CONNECTION_ID())) LIMIT 1"
-        self.session.send(sql, [self.name], origin=lost)
+        held = "IS_USED_LOCK(?) <=> CONNECTION_ID() AND CONCAT(@@read_only) IN ('0', 'OFF')"
+        self.session.send(f"SELECT ~0 + (NOT ({held})) LIMIT 1", [self.name], origin=self._why_lost)
+
+    def _why_lost(self) -> MigrationError:
+        # After a failover, the lock of the former primary excludes nobody.
+        return _read_only() if _is_on(self.session.value("SELECT @@read_only LIMIT 1")) else lost()
 
     def is_free(self) -> bool:
         return bool(self.session.value("SELECT IS_FREE_LOCK(?)", [self.name]) == 1)
@@ -140,6 +155,18 @@ class _NamedLock(SessionLock):
             "SELECT CONCAT(user, ', ', host) FROM information_schema.processlist WHERE id = ?", [holder]
         )
         return ", ".join(filter(None, (f"session {holder}", who))) if holder else super().holder()
+
+
+def _is_on(value: object) -> bool:
+    # Newer releases of MariaDB name several ways of being read-only.
+    return value not in (0, "OFF", b"OFF")
+
+
+def _read_only() -> MigrationError:
+    return Unsupported(
+        "the server is read-only, as a replica is, so the runner neither writes to it nor takes its lock",
+        hint="connect to the primary, or turn read_only off",
+    )
 
 
 def as_text(value: str | bytes) -> str:
