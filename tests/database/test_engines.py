@@ -1,115 +1,147 @@
-"""Writes that reach a table without transactions, on MySQL and MariaDB."""
+"""Writes that may reach a table without transactions, on MySQL and MariaDB."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sqlmigrate_runner import Migrator, PartlyApplied, StatementError
+from tests.support.project import SHELL, finish, start
+from tests.support.sessions import wait_for
 
 pytestmark = pytest.mark.on("mariadb", "mysql")
 
-TABLES = "CREATE TABLE log (v int) ENGINE = MyISAM; CREATE TABLE t (v int); INSERT INTO t VALUES (1);"
-LOG = "INSERT INTO log VALUES (1)"
+PLAIN = "CREATE TABLE t (v int); INSERT INTO t VALUES (1);"
+MYISAM = "CREATE TABLE log (v int) ENGINE = MyISAM;"
+LOG = "INSERT INTO log VALUES (1);"
 FAILS = "SELECT * FROM nowhere;"
-FUNCTION = f"CREATE FUNCTION noted() RETURNS int DETERMINISTIC BEGIN {LOG}; RETURN 1; END;"
-
-
-def trigger(event, body, on="t"):
-    return f"CREATE TRIGGER on_{on} AFTER {event} ON {on} FOR EACH ROW {body};"
-
-
-def is_written_once(db, folder, before, write, log="log", driver=None):
-    def migrate(ending, **options):
-        Migrator(db.connect(driver), folder.numbered(TABLES, before, f"{write};\n{ending}")).migrate(**options)
-
-    with pytest.raises(StatementError, match="nowhere"):
-        migrate(FAILS)
-    with pytest.raises(PartlyApplied):
-        migrate("")
-    migrate("", resume=True)
-    return db.value(f"SELECT count(*) FROM {log}") == 1
-
-
+PREPARED = "SET @sql = CONCAT('INSERT INTO l', 'og VALUES (1)'); PREPARE s FROM @sql; EXECUTE s;"
+# What an earlier file makes, and the file that writes.
 ROUTES = {
-    "trigger": (trigger("INSERT", LOG), "INSERT INTO t VALUES (2)"),
-    "comments": (trigger("UPDATE", "BEGIN -- it's kept\n insert /* a */\n `log` set v = 1; END"), "UPDATE t SET v = 2"),
-    "view": ("CREATE VIEW lately AS SELECT v FROM log;", "INSERT INTO lately VALUES (1)"),
-    "view and trigger": (trigger("DELETE", LOG) + "CREATE VIEW w AS SELECT v FROM t;", "DELETE FROM w WHERE v = 1"),
-    "two triggers": (
-        "CREATE TABLE u (v int);" + trigger("UPDATE", "INSERT INTO u VALUES (1)") + trigger("INSERT", LOG, on="u"),
-        "UPDATE (SELECT 1 AS v) AS one JOIN t USING (v) SET t.v = 2",
-    ),
-    "procedure": (f"CREATE PROCEDURE note() {LOG};" + trigger("INSERT", "CALL note"), "INSERT INTO t VALUES (2)"),
-    "call": (f"CREATE PROCEDURE a() {LOG}; CREATE PROCEDURE b() CALL a();", "CALL `b` ()"),
-    "odd name": (f"CREATE PROCEDURE `add-log`() {LOG};", "CALL`add-log`"),
-    "ANSI_QUOTES": (FUNCTION, 'SET sql_mode = ANSI_QUOTES; SELECT "noted"()'),
-    "verb in a string": (
-        trigger("INSERT", f'BEGIN SET @did = "insert"; {LOG}; SET @to = "log"; END'),
-        "INSERT INTO t VALUES (2)",
-    ),
-    "priority": ("DO 0;", "INSERT HIGH_PRIORITY INTO log VALUES (1)"),
-    "select limit": (
-        f"CREATE FUNCTION a() RETURNS int NO SQL RETURN 1; {FUNCTION}",
-        "SET sql_select_limit = 1; DO noted()",
-    ),
-    "function": (FUNCTION, "SELECT Noted()"),
-    "late function": (FUNCTION, f"INSERT INTO t VALUES {'(1), ' * 10_000}(noted ())"),
+    "direct": (MYISAM, LOG),
+    "prepared": (MYISAM, PREPARED),
+    "savepoint": (MYISAM, f"SAVEPOINT s; {LOG} ROLLBACK TO s;"),
+    "row count": (MYISAM, "UPDATE t SET v = 2; INSERT INTO log VALUES (ROW_COUNT());"),
+    "trigger": (f"{MYISAM} CREATE TRIGGER noted AFTER UPDATE ON t FOR EACH ROW {LOG}", "UPDATE t SET v = 2;"),
+    "procedure": (f"{MYISAM} CREATE PROCEDURE p() {LOG}", "CALL p();"),
+    "beside a temporary table": (MYISAM, f"CREATE TEMPORARY TABLE scratch (v int); {LOG}"),
+    "made by the file": ("DO 0;", MYISAM + LOG),
+    "default engine": ("DO 0;", f"SET default_storage_engine = MEMORY; CREATE TABLE log (v int); {LOG}"),
 }
 
 
+def lose_connection_after(db, folder, before, write, ending=""):
+    """Ends the session once the write is done, which leaves what a kill does. Returns a migrator for the rerun."""
+    folder.numbered(PLAIN, before, f"{write}\nDO SLEEP(60);{ending}")
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(Migrator(db.connect(), folder).migrate)
+        db.execute(f"KILL {wait_for(db, 'DO SLEEP')}")
+    assert run.exception().connection_lost
+    return Migrator(db.connect(), folder.numbered(PLAIN, before, write + ending))
+
+
+def is_refused(migrator):
+    for options in ({}, {"resume": True}):
+        with pytest.raises(PartlyApplied):
+            migrator.migrate(**options)
+    return True
+
+
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_rerun_does_not_repeat_an_indirect_write(db, folder, route):
-    assert is_written_once(db, folder, *ROUTES[route])
+def test_after_a_lost_connection_a_write_is_repeated_only_once_it_is_undone(db, folder, route):
+    migrator = lose_connection_after(db, folder, *ROUTES[route])
+    assert is_refused(migrator)
+    assert (db.column("SELECT v FROM log"), db.column("SELECT v FROM t")) == ([1], [1])
+    db.execute("DELETE FROM log")
+    migrator.migrate(resume=True, outcome="not-applied")
+    assert db.column("SELECT v FROM log") == [1]
 
 
-@pytest.mark.parametrize("driver", ["pymysql", "MySQLdb"])
-def test_definitions_are_read_whatever_names_the_file_sets(db, folder, driver):
-    before = trigger("INSERT", "INSERT INTO log VALUES (length('café'))")
-    assert is_written_once(db, folder, before, "SET NAMES latin1; INSERT INTO t VALUES (2)", driver=driver)
+def test_after_a_kill_a_single_write_can_be_called_applied(db, folder, cli):
+    folder.numbered(MYISAM, f"{PREPARED}\nDO SLEEP(60);")
+    process = start([*SHELL, "migrate", "--url", db.url, "--dir", folder])
+    session = wait_for(db, "DO SLEEP")
+    process.kill()
+    finish(process)
+    db.execute(f"KILL {session}")
+    folder.numbered(MYISAM, f"{PREPARED}\nDEALLOCATE PREPARE s;")
+    assert "may have stayed in a table without transactions" in cli("migrate").expect(1).stderr
+    Migrator(db.connect(), folder).migrate(resume=True, outcome="applied")
+    assert db.column("SELECT v FROM log") == [1]
 
 
-def test_routines_that_are_not_called_are_not_read_for_each_file(db, folder):
-    db.execute(f"CREATE PROCEDURE large() DO '{'x' * 500_000}'")
-    connection = db.connect()
-    files = ["CREATE PROCEDURE p() DELETE FROM t; CALL p(); DROP PROCEDURE p;"] * 10
-    Migrator(connection, folder.numbered(TABLES, *files)).migrate()
-    with connection.cursor() as cursor:
-        cursor.execute("SHOW SESSION STATUS LIKE 'Bytes_sent'")
-        # The record for `drift` reads it before and after the run.
-        assert int(cursor.fetchone()[1]) < 5 * 500_000
+def test_several_writes_cannot_be_called_applied_since_some_were_rolled_back(db, folder):
+    migrator = lose_connection_after(db, folder, MYISAM, f"{LOG} UPDATE t SET v = 2;")
+    with pytest.raises(PartlyApplied, match="undo what stayed"):
+        migrator.migrate(resume=True, outcome="applied")
 
 
-def test_a_procedure_that_fails_after_such_a_write_is_in_doubt(db, folder):
-    folder.numbered(TABLES, f"CREATE PROCEDURE p() BEGIN {LOG}; {FAILS} END;", "CALL p();")
-    with pytest.raises(StatementError, match="--outcome"):
-        Migrator(db.connect(), folder).migrate()
-    with pytest.raises(PartlyApplied):
-        Migrator(db.connect(), folder).migrate()
-    assert db.value("SELECT count(*) FROM log") == 1
+def test_a_block_in_a_file_outside_a_transaction_is_marked_too(db, folder):
+    write = f"-- sqlmigrate:no-transaction\nBEGIN; {LOG}"
+    assert is_refused(lose_connection_after(db, folder, MYISAM, write, "COMMIT;"))
 
 
-@pytest.mark.parametrize("write", ["INSERT INTO {}.near VALUES (1)", "CALL {}.p()"])
-def test_a_rerun_does_not_repeat_a_write_to_another_database(db, make_db, folder, write):
+@pytest.mark.parametrize("by_trigger", [False, True])
+def test_a_write_to_another_database_is_marked(db, make_db, folder, by_trigger):
     other = make_db(db.kind)
-    other.execute("CREATE TABLE far (v int) ENGINE = MyISAM", "CREATE TABLE near (v int)")
-    other.execute(trigger("INSERT", "INSERT INTO far VALUES (1)", on="near"))
-    other.execute("CREATE PROCEDURE p() INSERT INTO far VALUES (1)")
-    assert is_written_once(db, folder, "DO 0;", write.format(other.name), f"{other.name}.far")
+    other.execute(MYISAM)
+    write = f"INSERT INTO `{other.name}`.log VALUES (1);"
+    route = (f"CREATE TRIGGER far AFTER UPDATE ON t FOR EACH ROW {write}", "UPDATE t SET v = 2;")
+    assert is_refused(lose_connection_after(db, folder, *(route if by_trigger else ("DO 0;", write))))
 
 
-@pytest.mark.parametrize(
-    ("before", "write"),
-    [
-        (trigger("UPDATE", "SET @rows = (SELECT count(*) FROM log)"), "UPDATE t SET v = 2"),
-        (FUNCTION, "UPDATE t SET v = 2 + (SELECT count(*) FROM log)"),
-        ("CREATE PROCEDURE p() UPDATE t SET v = 2 + (SELECT count(*) FROM log);", "CALL p()"),
-        ("DO 0;", "DELETE FROM t WHERE v NOT IN (SELECT v FROM log)"),
-        ("DO 0;", "UPDATE t SET v = length('Update available 🎉')"),
-        ("DO 0;", "REPLACE INTO t VALUES (length('delete the log'))"),
-    ],
-)
-def test_a_file_that_only_reads_such_a_table_stays_atomic(db, folder, before, write):
-    with pytest.raises(StatementError, match="nowhere"):
-        Migrator(db.connect(), folder.numbered(TABLES, before, f"{write};\n{FAILS}")).migrate()
-    assert db.column("SELECT v FROM t") == [1]
+def test_without_such_a_table_a_plain_rerun_follows_a_lost_connection(db, folder):
+    before = "CREATE TABLE u (v int) ENGINE = InnoDB; CREATE VIEW w AS SELECT t.v FROM t;"
+    lose_connection_after(db, folder, before, "UPDATE t SET v = t.v + 1;").migrate()
+    assert db.column("SELECT v FROM t") == [2]
+
+
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize("route", ["prepared", "beside a temporary table"])
+def test_a_failure_after_such_a_write_stops_a_rerun(db, folder, route, which):
+    before, write = ROUTES[route]
+    migrator = Migrator(db.connect(db.drivers[which]), folder.numbered(PLAIN, before, write + FAILS))
+    with pytest.raises(StatementError, match="could not roll back"):
+        migrator.migrate()
+    assert is_refused(migrator)
+    assert db.column("SELECT v FROM log") == [1]
+
+
+@pytest.mark.parametrize("lead", ["", "-- sqlmigrate:no-transaction\n"])
+def test_a_write_that_fails_half_way_is_in_doubt(db, folder, lead):
+    table = "CREATE TABLE log (v int PRIMARY KEY) ENGINE = MyISAM;"
+    migrator = Migrator(db.connect(), folder.numbered(table, f"{lead}INSERT INTO log VALUES (1), (1);"))
+    with pytest.raises(StatementError, match="--outcome"):
+        migrator.migrate()
+    assert is_refused(migrator)
+
+
+def test_a_deadlock_after_such_a_write_is_not_retried(db, folder):
+    rows = "CREATE TABLE r (id int PRIMARY KEY, v int); INSERT INTO r VALUES (1, 0), (2, 0);"
+    migrator = Migrator(db.connect(), folder.numbered(PLAIN + MYISAM + rows))
+    migrator.migrate()
+    folder.write({"2.sql": f"{LOG} UPDATE r SET v = 1 WHERE id = 1; UPDATE r SET v = 2 WHERE id = 2;"})
+    app = db.connect(autocommit=False).cursor()
+    # The server undoes the smaller transaction, but spares one that wrote to MyISAM unless both did.
+    app.execute(f"INSERT INTO t VALUES {'(0), ' * 100}(0)")
+    app.execute("INSERT INTO log VALUES (0)")
+    app.execute("UPDATE r SET v = 9 WHERE id = 2")
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(migrator.migrate)
+        wait_for(db, "UPDATE r SET v = 2")
+        app.execute("UPDATE r SET v = 9 WHERE id = 1")
+        app.execute("COMMIT")
+    assert (run.exception().code, db.value("SELECT sum(v) FROM log")) == ("1213", 1)
+    assert is_refused(migrator)
+
+
+def test_a_failed_file_that_left_nothing_stays_atomic_and_just_runs_again(db, folder):
+    write = "UPDATE t SET v = v + 1 + (SELECT count(*) FROM log); CALL p();"
+    before = f"{MYISAM} CREATE PROCEDURE p() UPDATE t SET v = v * 10;"
+    with pytest.raises(StatementError, match="run again"):
+        Migrator(db.connect(), folder.numbered(PLAIN, before, write + FAILS)).migrate()
+    assert (db.column("SELECT v FROM t"), db.rows("SELECT * FROM sqlmigrate_versions_attempts")) == ([1], [])
+    Migrator(db.connect(), folder.numbered(PLAIN, before, write)).migrate()
+    assert db.column("SELECT v FROM t") == [20]
 
 
 @pytest.mark.parametrize(
@@ -117,31 +149,17 @@ def test_a_file_that_only_reads_such_a_table_stays_atomic(db, folder, before, wr
     [("SAVEPOINT s;", "ROLLBACK TO s;"), ("-- sqlmigrate:no-transaction\nBEGIN;", "ROLLBACK;")],
 )
 def test_a_file_can_take_back_what_it_did_beside_such_a_write(db, folder, begin, undo):
-    folder.numbered(TABLES, trigger("UPDATE", LOG), f"{begin} UPDATE t SET v = 2; {undo}")
-    Migrator(db.connect(), folder).migrate()
+    before, write = ROUTES["trigger"]
+    Migrator(db.connect(), folder.numbered(PLAIN, before, begin + write + undo)).migrate()
     assert (db.column("SELECT v FROM t"), db.column("SELECT v FROM log")) == ([1], [1])
 
 
-def test_a_rerun_does_not_repeat_what_the_files_own_rollback_left(db, folder):
-    assert is_written_once(db, folder, "DO 0;", f"-- sqlmigrate:no-transaction\nBEGIN; {LOG}; ROLLBACK")
-
-
-@pytest.mark.parametrize("which", [0, 1])
-@pytest.mark.parametrize(
-    "write",
-    [
-        "SET @sql = CONCAT('INSERT INTO l', 'og VALUES (1)'); PREPARE s FROM @sql; EXECUTE s",
-        "UPDATE t SET v = 2; INSERT INTO log VALUES (ROW_COUNT())",
-        f"SAVEPOINT s; {LOG}",
-    ],
-)
-def test_a_write_that_only_the_rollback_reveals_stops_a_plain_rerun(db, folder, write, which):
-    folder.numbered(TABLES, f"{write};\n{FAILS}")
-    with pytest.raises(StatementError, match="could not roll back"):
-        Migrator(db.connect(db.drivers[which]), folder).migrate()
-    with pytest.raises(PartlyApplied):
-        Migrator(db.connect(), folder).migrate()
-    assert db.value("SELECT count(*) FROM log") == 1
+def test_a_resume_does_not_repeat_what_the_files_own_rollback_left(db, folder):
+    write = f"-- sqlmigrate:no-transaction\nBEGIN; {LOG} ROLLBACK;"
+    with pytest.raises(StatementError):
+        Migrator(db.connect(), folder.numbered(MYISAM, write + FAILS)).migrate()
+    Migrator(db.connect(), folder.numbered(MYISAM, write)).migrate(resume=True)
+    assert db.column("SELECT v FROM log") == [1]
 
 
 def test_a_write_to_a_temporary_table_leaves_a_plain_rerun_possible(db, folder):

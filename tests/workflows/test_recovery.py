@@ -111,15 +111,6 @@ def test_changes_after_the_last_ddl_are_rolled_back_and_need_no_decision(db, att
 
 
 @pytest.mark.on(*MYSQL)
-def test_a_change_to_a_table_without_transactions_counts_as_committed(db, attempt):
-    text = "ALTER TABLE accounts ENGINE = MyISAM;\n" + SCALE
-    attempt(text + "SELECT * FROM nowhere;", StatementError)
-    attempt(text, PartlyApplied)
-    attempt(text, resume=True)
-    assert cents(db) == 100
-
-
-@pytest.mark.on(*MYSQL)
 def test_resume_restores_settings_locks_and_variables_as_they_were(db, attempt):
     text = (
         "CREATE TABLE seen (id int AUTO_INCREMENT PRIMARY KEY, v text) AUTO_INCREMENT = 7;\n"
@@ -266,15 +257,26 @@ def test_a_file_outside_a_transaction_may_not_set_autocommit(db, attempt):
     assert cents(db) == 1
 
 
-def test_a_plain_run_that_trips_over_a_statement_in_doubt_leaves_the_doubt(db, attempt):
+def test_a_plain_run_does_not_repeat_a_statement_in_doubt(db, attempt):
     attempt(BROKEN, StatementError)
     db.execute(
         "CREATE TABLE a (v int)",
         "INSERT INTO sqlmigrate_versions_attempts VALUES ('2.0.0', 'killed', 0, 1, 0, 2, '', 0, NULL, '')",
     )
-    assert "--resume" in attempt("CREATE TABLE a (v int);", StatementError)
+    assert "--outcome" in attempt("CREATE TABLE a (v int);", PartlyApplied)
     assert "unknown" in attempt("CREATE TABLE a (v int);", PartlyApplied, resume=True)
     assert len(attempt("CREATE TABLE a (v int);", resume=True, outcome="applied")) == 1
+
+
+@pytest.mark.on("postgres", *MYSQL)
+@pytest.mark.parametrize(
+    "addition", ["UNIQUE (cents)", "CHECK (cents > 0)", "y int, ADD CONSTRAINT u UNIQUE (y), ADD UNIQUE(cents)"]
+)
+def test_a_plain_run_does_not_add_something_unnamed_twice(attempt, addition):
+    text = f"ALTER TABLE accounts ADD {addition};\n"
+    assert "a plain `migrate`" not in attempt(text + BROKEN, StatementError)
+    assert "twice" in attempt(text + MENDED, PartlyApplied)
+    assert len(attempt(text + MENDED, resume=True)) == 1
 
 
 @pytest.mark.on(*MYSQL)

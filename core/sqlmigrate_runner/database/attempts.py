@@ -20,6 +20,8 @@ _COLUMNS = """
     saved_state {text},
     updated_at varchar(32) NOT NULL
 """
+# As `doubtful`: every write up to the next commit, since a table without transactions may have kept any of them.
+ALL_WRITES = 2
 
 
 class Attempt(NamedTuple):
@@ -27,7 +29,7 @@ class Attempt(NamedTuple):
     run_id: str
     # Statements that have committed, counted from the top.
     done: int = 0
-    # Statements after those whose outcome is unknown.
+    # 1 if the outcome of the next statement is unknown, or ALL_WRITES.
     doubtful: int = 0
     # The most statements that an earlier attempt committed.
     furthest: int = 0
@@ -36,13 +38,17 @@ class Attempt(NamedTuple):
     digest: str = ""
     # Whether this or an earlier attempt may have committed a change to rows.
     changed_data: int = 0
-    # What the session held that running statements again would not bring back.
+    # What it takes to bring the session back, as JSON. It holds no value from the file's text.
     saved_state: str | None = None
 
     def __str__(self) -> str:
-        rest = "the outcome of the one at" if self.doubtful else "it stopped before"
-        unknown = " is unknown" * bool(self.doubtful)
-        return f"{count(self.done, 'statement')} committed, and {rest} line {self.next_line}{unknown}"
+        if self.doubtful == ALL_WRITES:
+            rest = f"writes from line {self.next_line} on may have stayed in a table without transactions"
+        elif self.doubtful:
+            rest = f"the outcome of the one at line {self.next_line} is unknown"
+        else:
+            rest = f"it stopped before line {self.next_line}"
+        return f"{count(self.done, 'statement')} committed, and {rest}"
 
 
 _NAMES = Attempt._fields

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import selectors
 import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from .drivers import Driver
@@ -29,9 +30,11 @@ class Interrupts:
         self._pending: BaseException | None = None
         self._settled = threading.Event()
         self._cancelling = threading.Lock()
+        # Within `finishing`, tells the user why the run has not stopped.
+        self._explain_wait: Callable[[], None] | None = None
 
     def check(self) -> None:
-        if self._pending and not self._settled.is_set():
+        if self._pending and not self._settled.is_set() and not self._explain_wait:
             self._settle()
             raise self._pending
 
@@ -40,6 +43,15 @@ class Interrupts:
         while (left := end - time.monotonic()) > 0:
             time.sleep(min(left, 0.05))
             self.check()
+
+    @contextmanager
+    def finishing(self, explain_wait: Callable[[], None]) -> Iterator[None]:
+        """For work that commits whether or not we hang up. Unless it can be cancelled, a first signal waits for it."""
+        self._explain_wait = explain_wait if self._driver.cancels_by_hanging_up else None
+        try:
+            yield
+        finally:
+            self._explain_wait = None
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
@@ -80,7 +92,21 @@ class Interrupts:
 
     def _watch(self, ear: socket.socket, ours: list[signal.Signals]) -> None:
         while heard := ear.recv(1):
+            explained = False
             while heard[0] in ours and not self._settled.wait(self._driver.grace):
+                explain_wait = self._explain_wait
                 with self._cancelling, suppress(Exception):
-                    if not self._settled.is_set():
+                    if self._settled.is_set():
+                        break
+                    if not explain_wait or _hears_another(ear, ours):
                         self._driver.cancel()
+                    elif not explained:
+                        explained = True
+                        explain_wait()
+
+
+def _hears_another(ear: socket.socket, ours: list[signal.Signals]) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(ear, selectors.EVENT_READ)
+        waiting = ear.recv(4096, socket.MSG_PEEK) if selector.select(0) else b""
+    return any(number in ours for number in waiting)

@@ -12,12 +12,13 @@ import re
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ..database.attempts import Attempt
+from ..database.attempts import ALL_WRITES, Attempt
 from ..errors import MigrationError
 from ..scripts.effects import Does
 from ..scripts.program import WORK, Program, Step
 from ..scripts.syntax import NAME
-from .recovery import Start, chain, harms_if_repeated, is_unchanged
+from .recovery import LOOK_AND_SAY, UNDO_AND_RESUME, Start, chain, duplicating_step, harms_if_repeated, is_unchanged
+from .saved_session import save_session
 
 if TYPE_CHECKING:
     from .run import Run
@@ -41,6 +42,8 @@ class Progress:
             furthest = max(earlier.furthest, earlier.done)
             self.safe = self.safe._replace(furthest=furthest, changed_data=earlier.changed_data)
         self.reached, self._worked = self.safe, 0
+        # Whether the server ended a marked transaction by itself, and so may never say what it left.
+        self.rolled_back_unseen = False
         self._state: Any = None
         self._state_moved = bool(start.skip)
         # A run from the top may trip over an earlier attempt's work, which reaches this far. That attempt's row is
@@ -68,7 +71,7 @@ class Progress:
     def now(self, build: Any = None) -> Attempt:
         """`reached`, with what it would take to go on from there in another session."""
         if self._state_moved:
-            self._state, self._state_moved = self.run.state.save(self.program), False
+            self._state, self._state_moved = save_session(self.run.state, self.program), False
         saved = {name: part for name, part in (("session", self._state), ("build", build)) if part}
         self.reached = self.reached._replace(saved_state=json.dumps(saved) if saved else None)
         return self.reached
@@ -84,6 +87,12 @@ class Progress:
         self.session.separate()
         self.marked = attempt
 
+    def mark_writes(self) -> None:
+        """Puts every write from `safe` on in doubt. It must be committed before the first of them."""
+        self._harmless = min(self._harmless, self.safe.done)
+        self.rolled_back_unseen = self.session.dialect.rollback_fell_short = False
+        self.mark(self.safe._replace(doubtful=ALL_WRITES, changed_data=1))
+
     def read_back(self) -> bool:
         """After a transaction has ended in some way, whether the last mark was committed."""
         marked, self.marked = self.marked, self.run.attempts.read().get(self.key)
@@ -91,12 +100,18 @@ class Progress:
 
     def ahead(self) -> Attempt | None:
         """After `read_back`, this attempt's row if it tells of work that may have committed since `safe`."""
-        row, safe = self.marked, self.safe
-        return row if row and row.run_id == safe.run_id and row.done + row.doubtful > safe.done else None
+        row = self._own_row()
+        return row if row and row.doubtful != ALL_WRITES and row.done + row.doubtful > self.safe.done else None
 
     def left_changes(self) -> bool:
-        """Whether a rollback left changes that no mark tells of. The server says so of temporary tables too."""
-        return self.session.dialect.rollback_fell_short and not self.program.temporary
+        """After `read_back`, whether the rollback may have left changes. The server says so of temporary tables too."""
+        row, warned = self._own_row(), self.session.dialect.rollback_fell_short
+        if row and row.doubtful == ALL_WRITES and row.done == self.safe.done:
+            return warned or self.rolled_back_unseen
+        return warned and not self.program.temporary
+
+    def _own_row(self) -> Attempt | None:
+        return self.marked if self.marked and self.marked.run_id == self.safe.run_id else None
 
     def settle(self, error: BaseException, *, failed_whole: bool) -> None:
         """After a failure and the rollback, brings the row up to what is known, and tells the user.
@@ -109,12 +124,6 @@ class Progress:
         if self.run.history.ledger_of(script).holds(script.key, script.checksum):
             return
         truth = self._truth(failed_whole)
-        if self.left_changes():
-            truth = truth._replace(changed_data=1)
-            told.details += [
-                "The server could not roll back a change to a table without transactions, made at line "
-                f"{truth.next_line} or later. Undo it before going on, or it will be repeated"
-            ] * (not truth.doubtful)
         stuck = self._stuck(truth)
         with self.session.lock.transaction():
             if self.marked:
@@ -122,10 +131,18 @@ class Progress:
             if stuck or truth.doubtful or truth.changed_data or _has_build(truth):
                 attempts.insert(self.key, truth)
         told.details += ["These statements have committed, and stay:", *stuck] if stuck else []
-        told.details += [
-            f"The statement at line {truth.next_line} may have taken effect, now or earlier"
-        ] * truth.doubtful
-        told.hint = "; ".join(filter(None, (hint, self._advice(truth, bool(stuck))))) if stuck or not hint else hint
+        if truth.doubtful == ALL_WRITES:
+            told.details.append(
+                "The server could not roll back changes to a table without transactions, if any were made at line "
+                f"{truth.next_line} or later"
+            )
+        elif truth.doubtful:
+            told.details.append(f"The statement at line {truth.next_line} may have taken effect, now or earlier")
+        advice = self._advice(truth, bool(stuck))
+        told.hint = "; ".join(filter(None, (hint, advice))) if stuck or truth.doubtful or not hint else hint
+        if told is not error and (stuck or truth.doubtful):
+            # An interrupt has no message to carry this.
+            self.session.reporter.notice(f"{script.name} is partly applied: {truth}")
 
     def _truth(self, failed_whole: bool) -> Attempt:
         truth, earlier = self.safe, self.earlier
@@ -135,6 +152,8 @@ class Progress:
             truth = truth if settings_only else self.reached
         else:
             truth = self.ahead() or truth
+        if self.left_changes():
+            truth = truth._replace(changed_data=1, doubtful=truth.doubtful or ALL_WRITES)
         if truth.doubtful or truth.done >= max(self._reach, truth.furthest):
             return truth
         if earlier and truth.done < self._reach and self._unchanged and not self._tampered(truth.done):
@@ -156,11 +175,13 @@ class Progress:
         return lines + [f"  and the rest before line {truth.next_line}"] * (next(work, None) is not None)
 
     def _advice(self, truth: Attempt, stuck: bool) -> str:
+        if truth.doubtful == ALL_WRITES:
+            return UNDO_AND_RESUME
         if truth.doubtful and truth.next_line != self.reached.next_line:
             return "go on from where the earlier attempt stopped, with `migrate --resume`"
         if truth.doubtful:
-            return "look in the database, then use `migrate --resume --outcome applied` or `--outcome not-applied`"
-        if truth.changed_data:
+            return LOOK_AND_SAY
+        if truth.changed_data or (not self.program.only_builds and duplicating_step(self.program, truth)):
             return "correct the cause, then go on with `migrate --resume`, or repeat it all with `migrate --from-top`"
         if stuck and not self.program.only_builds:
             return "correct the cause, then go on with `migrate --resume`; a plain `migrate` runs the file from the top"

@@ -4,28 +4,61 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import islice
+from itertools import islice, takewhile
 
-from ..database.attempts import Attempt
+from ..database.attempts import ALL_WRITES, Attempt
 from ..errors import PartlyApplied, Place, UsageError
 from ..plural import count
 from ..scripts.effects import Does
-from ..scripts.program import Program, Step
+from ..scripts.program import WORK, Program, Step
 from .history import Request
+from .saved_session import needs_replay, saved_session
 
+LOOK_AND_SAY = "look in the database, then use `migrate --resume --outcome applied` or `--outcome not-applied`"
+UNDO_AND_RESUME = "look in the database and undo what stayed, then use `migrate --resume --outcome not-applied`"
+# Statements enough for one write and its settings.
+_LOOK_AHEAD = 100
 _MOVES_ROWS = re.compile(
     r"(?i)RENAME\b|ALTER TABLE\b.*\b(?:RENAME|EXCHANGE PARTITION|USING(?! (?:INDEX|BTREE|HASH|GIST)\b))\b"
     r"|ALTER TABLE\b.*\bCHANGE (?:COLUMN )?+(?:IF EXISTS )?+`?(\w++)`? (?!`?\1\b)"
     r"|CREATE [\w ]{0,25}?TABLE\b.*\b(?:SELECT|RETURNING|AS TABLE)\b"
 )
 _PREPARED = re.compile(r"(?i)(?:(PREPARE)|(?:DEALLOCATE|DROP) PREPARE|DEALLOCATE) ([^ (]+)")
+# The server makes up a name, so a second run adds a second index, constraint or set of partitions.
+_ADDS_UNNAMED = re.compile(
+    r"(?i)CREATE (?:\w+ )?INDEX (?:CONCURRENTLY )?ON\b"
+    r"|ALTER (?:\w+ )*?TABLE\b.*\b(?:COALESCE PARTITION|ADD PARTITION PARTITIONS|ADD ?(?:\(.*, ?|\( ?)?(?:CONSTRAINT )?"
+    r"(?:(?:CHECK|EXCLUDE|FOREIGN KEY)\b|(?:(?:UNIQUE|FULLTEXT|SPATIAL|VECTOR|INDEX|KEY) ?)+(?:\(|USING\b|NULLS\b))"
+    r"|(?:MODIFY|CHANGE)\b.*\b(?:UNIQUE|CHECK|REFERENCES)\b)"
+)
+_SAFE_TO_REPEAT = re.compile(
+    r"(?i)(?:CREATE|DROP) (?:\w+ ){1,3}IF (?:NOT )?EXISTS\b|CREATE OR REPLACE (?!TABLE|SEQUENCE)"
+)
+_SETS = re.compile(r"(?i)(?:RE)?SET\b(?! TRANSACTION\b)|(?:SELECT|DO)\b.*(?:\bset_config\b|\bINTO ?@|:=)")
+# These reach beyond the session, or hold for one use only.
+_SETS_ONCE = re.compile(
+    r"(?i)(?:^SET|,) ?(?:@@)?(?:SESSION[ .])?(?:GLOBAL|PERSIST\w*|(?:last_)?insert_id|identity|gtid_next)\b"
+)
 
 
 def harms_if_repeated(step: Step) -> bool:
     """Besides changes to rows, a second rename or copy can put an empty table in the place of a full one."""
     return Does.DATA in step.does or _MOVES_ROWS.match(step.code) is not None
+
+
+def duplicating_step(program: Program, earlier: Attempt) -> Step | None:
+    """A statement that has committed, or may have, and that a run from the top would silently do twice."""
+    reach = max(earlier.furthest, earlier.done + earlier.doubtful)
+    return next((step for step in islice(program.steps(), reach) if _ADDS_UNNAMED.match(step.code)), None)
+
+
+def is_setting(step: Step) -> bool:
+    """Whether it does nothing but give values to settings or variables, so that it can be run again."""
+    only_session = Does.SESSION in step.does and not step.does & (WORK | Does.REPLAY)
+    return only_session and _SETS.match(step.code) is not None and not _SETS_ONCE.search(step.code)
 
 
 def chain(digest: str, step: Step) -> str:
@@ -41,6 +74,7 @@ class Start:
     """The first `skip` steps are not run again.
 
     The session that they left comes back by running `replay`, loading the saved state, and running `prepare`.
+    Those two hold every statement of the file that is run again.
     """
 
     resumes: bool = False
@@ -62,12 +96,12 @@ def find_start(program: Program, earlier: Attempt | None, request: Request, *, t
             details=[f"In that attempt, {earlier}"],
             hint="go on from there with `migrate --resume`, or run all of it again with `migrate --from-top`",
         )
+    step, unchanged = step_at(program, earlier.done), is_unchanged(program, earlier)
     # With nothing but index builds and the like, going on is as safe as starting over, which would only fail.
-    if not request.resume and not program.only_builds:
+    if not request.resume and not (program.only_builds and unchanged):
+        _require_repeatable(program, earlier, step)
         return Start()
-    if not is_unchanged(program, earlier):
-        if not request.resume:
-            return Start()
+    if not unchanged:
         raise PartlyApplied(
             f"the part that committed ({count(earlier.done, 'statement')}) has changed, so the file cannot be resumed",
             place=Place(name),
@@ -75,14 +109,66 @@ def find_start(program: Program, earlier: Attempt | None, request: Request, *, t
         )
     if request.outcome == "applied" and not earlier.doubtful:
         raise UsageError(f"no statement of {name} is in doubt", hint="use `migrate --resume` without --outcome")
-    step = step_at(program, earlier.done)
-    if earlier.doubtful and request.resume and not request.outcome and not (step and Does.OUTSIDE in step.does):
+    count_done = earlier.done
+    if earlier.doubtful == ALL_WRITES:
+        count_done += _writes_to_skip(program, earlier, request.outcome)
+    elif earlier.doubtful and not request.outcome and not (step and _can_recover(step)):
+        raise _unknown_outcome(program, earlier, step)
+    elif step and (took_effect or request.outcome == "applied"):
+        count_done += 1
+    start = _skipping(program, count_done)
+    if needs_replay(saved_session(earlier)):
+        start.replay += _settings(islice(program.steps(), earlier.done))
+        start.replay.sort(key=lambda step: step.statement.end)
+    # The saved state is from before these.
+    start.prepare[:0] = filter(is_setting, islice(program.steps(), earlier.done, count_done))
+    return start
+
+
+def _can_recover(step: Step) -> bool:
+    """Whether the server shows what became of it, or a second run does no harm."""
+    return Does.OUTSIDE in step.does and not _ADDS_UNNAMED.match(step.code)
+
+
+def _require_repeatable(program: Program, earlier: Attempt, step: Step | None) -> None:
+    if earlier.doubtful and not (step and (_can_recover(step) or _SAFE_TO_REPEAT.match(step.code))):
+        raise _unknown_outcome(program, earlier, step)
+    if duplicating := duplicating_step(program, earlier):
         raise PartlyApplied(
-            "the earlier attempt ended during this statement, and whether it took effect is unknown",
-            place=step.place() if step else Place(name, earlier.next_line),
-            hint="look in the database, then use `migrate --resume --outcome applied` or `--outcome not-applied`",
+            "an earlier attempt committed this statement, and running it again would add the same thing twice",
+            place=duplicating.place(),
+            details=[f"In that attempt, {earlier}"],
+            hint="go on from there with `migrate --resume`, or run all of it again with `migrate --from-top`",
         )
-    return _skipping(program, earlier.done + bool(step and (took_effect or request.outcome == "applied")))
+
+
+def _unknown_outcome(program: Program, earlier: Attempt, step: Step | None) -> PartlyApplied:
+    return PartlyApplied(
+        "the earlier attempt ended during this statement, and whether it took effect is unknown",
+        place=step.place() if step else Place(program.script.name, earlier.next_line),
+        hint=LOOK_AND_SAY,
+    )
+
+
+def _writes_to_skip(program: Program, earlier: Attempt, outcome: str | None) -> int:
+    """A transaction was undone only in part. The user can vouch for none of its writes, or for its only one."""
+    if outcome == "not-applied":
+        return 0
+    rest = islice(program.steps(), earlier.done, None)
+    steps = list(islice(takewhile(lambda step: Does.AUTOCOMMITS not in step.does, rest), _LOOK_AHEAD))
+    others = [index for index, step in enumerate(steps) if not (is_setting(step) or _PREPARED.match(step.code))]
+    writes = [index for index in others if Does.DATA in steps[index].does]
+    is_single = writes == others[:1] and bool(writes) and len(steps) < _LOOK_AHEAD
+    if outcome == "applied" and is_single:
+        return writes[0] + 1
+    hint = UNDO_AND_RESUME
+    if is_single:
+        hint += "; if the statement took effect in every table, use `--outcome applied` instead"
+    raise PartlyApplied(
+        "from here on, the earlier attempt's writes may have stayed in tables without transactions, and in no others",
+        place=steps[writes[0]].place() if writes else Place(program.script.name, earlier.next_line),
+        hint=hint,
+    )
 
 
 def is_unchanged(program: Program, earlier: Attempt) -> bool:
@@ -91,6 +177,21 @@ def is_unchanged(program: Program, earlier: Attempt) -> bool:
 
 def step_at(program: Program, index: int) -> Step | None:
     return next(islice(program.steps(), index, None), None)
+
+
+def _settings(steps: Iterable[Step]) -> Iterator[Step]:
+    """With the file's own transactions around them, which decide whether they last."""
+    block: list[Step] = []
+    for step in steps:
+        if block or Does.BEGIN in step.does:
+            if is_setting(step) or not step.does & (WORK | Does.SESSION):
+                block.append(step)
+            if step.does & (Does.COMMIT | Does.ROLLBACK):
+                yield from block if any(map(is_setting, block)) else ()
+                block = []
+        elif is_setting(step):
+            yield step
+    yield from filter(is_setting, block)
 
 
 def _skipping(program: Program, count: int) -> Start:

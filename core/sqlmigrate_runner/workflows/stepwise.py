@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..database.attempts import Attempt
-from ..errors import DatabaseError, MigrationError, StatementError, despite
+from ..errors import DatabaseError, MigrationError, StatementError, despite, finally_
 from ..scripts.effects import Does
 from ..scripts.program import WORK, Program, Step
 from .backoff import Backoff
 from .progress import Progress
-from .recovery import find_start, step_at
+from .recovery import find_start, is_setting, step_at
+from .saved_session import load_session, require_unneeded
 
 if TYPE_CHECKING:
     from .run import Run
@@ -28,7 +30,11 @@ class Stepwise:
     def __init__(self, run: Run, program: Program) -> None:
         self.run, self.program, self.session = run, program, run.session
         self.backoff = Backoff(run.traffic, program.script.name)
-        self.in_block = self.has_savepoint = self.locks_tables = self.pausing = False
+        self.in_block = self.locks_tables = self.pausing = False
+        # Whether the file's writes may outlast a rollback, and whether the committed row says so of this transaction.
+        self.writes_may_stick = self.writes_marked = False
+        # Whether this transaction began with a savepoint, which shows if the server has ended it by itself.
+        self.watched = False
         self.session.dialect.rollback_fell_short = False
         # Whether anything uncommitted changed the session, which a rollback might not undo.
         self.session_changed = False
@@ -49,8 +55,9 @@ class Stepwise:
             try:
                 with run.isolated(program):
                     self._start(earlier)
-                    self._run()
-                    self._record()
+                    with finally_(self._before_rollback):
+                        self._run()
+                        self._record()
             except BaseException as error:
                 if hasattr(self, "progress"):
                     refused = self.pausing or isinstance(error, MigrationError)
@@ -63,19 +70,29 @@ class Stepwise:
         saved = json.loads(earlier.saved_state or "{}") if earlier else {}
         start = find_start(program, earlier, run.history.request)
         run.enter(program, in_transaction=False)
-        run.state.begin_saving()
+        self.writes_may_stick = run.state.writes_may_stick(program)
+        run.state.begin_saving(program)
         for note in self._abandoned_builds():
             run.traffic.recover(note, None)
         for step in start.replay:
-            self.backoff.retry(partial(self._execute, step))
-        if start.skip and "session" in saved:
-            run.state.load(saved["session"])
+            self._replay(step)
+        lost = load_session(run.state, program, saved.get("session")) if start.skip else []
+        for name in lost:
+            require_unneeded(run.state, name, start.prepare, islice(program.steps(), start.skip, None))
         for step in start.prepare:
             self._execute(step)
         if earlier and "build" in saved and run.traffic.recover(saved["build"], step_at(program, earlier.done)):
             start = find_start(program, earlier, run.history.request, took_effect=True)
         self.progress = Progress(run, program, earlier, start)
         self.progress.safe = self.progress.now()
+
+    def _replay(self, step: Step) -> None:
+        try:
+            self.backoff.retry(partial(self._execute, step))
+        except DatabaseError as error:
+            # What a setting was read from may be gone. The digests tell whether that matters.
+            if error.connection_lost or not is_setting(step):
+                raise
 
     def _abandoned_builds(self) -> list[object]:
         """This file may be one that failed under another version."""
@@ -96,13 +113,14 @@ class Stepwise:
                 repeatable = not self.session_changed or self.session.dialect.transactional_ddl
                 if self.in_flight or not repeatable or not self.run.traffic.is_timeout(error):
                     raise
+                self._before_rollback()
                 self.session.rollback()
                 progress.read_back()
                 if progress.ahead() or progress.left_changes():
                     # Going back would repeat work that stays, as when what was blocked is the mark after it.
                     raise
                 self.backoff.pause(error)
-                progress.reached, self.in_block = progress.safe, False
+                progress.reached, self.in_block, self.writes_marked = progress.safe, False, False
 
     @property
     def _in_transaction(self) -> bool:
@@ -111,12 +129,10 @@ class Stepwise:
     def _step(self, step: Step) -> None:
         progress, does = self.progress, step.does
         after = progress.arrive(step)
-        # A commit of ours must not keep what the file is about to take back.
-        tentative = self.has_savepoint or (self.in_block and Does.ROLLBACK in self.program.does)
-        if does & WORK and Does.AUTOCOMMITS not in does and not tentative and self.run.state.sticks(step):
-            self._committing(step._replace(does=does | Does.PIECEMEAL), after, alone=True)
-        elif does & WORK and (does & (Does.AUTOCOMMITS | Does.OPAQUE) or not self._in_transaction):
-            self._committing(step, after, alone=False)
+        if does & WORK and (does & (Does.AUTOCOMMITS | Does.OPAQUE) or not self._in_transaction):
+            if self.writes_may_stick and not self._in_transaction and Does.AUTOCOMMITS not in does:
+                step = step._replace(does=does | Does.PIECEMEAL)
+            self._committing(step, after)
         elif Does.COMMIT in does and self.in_block:
             # Settings made in the block are read after it, when those that were local to it have gone.
             progress.mark(after._replace(saved_state=progress.safe.saved_state))
@@ -125,27 +141,47 @@ class Stepwise:
             self.in_block = False
             self._checkpoint(progress.now())
         else:
+            self._mark_writes(step)
             in_doubt = progress.marked and progress.marked.doubtful and progress.safe.done == progress.reached.done
-            if Does.AUTOCOMMITS in does or (in_doubt and not _is_quick(step)):
+            if Does.AUTOCOMMITS in does or (in_doubt and not self.writes_marked and not _is_quick(step)):
                 self._checkpoint(progress.now())
             self._execute(step)
             progress.ran(step, after)
             self.session_changed |= Does.SESSION in does
-            self.has_savepoint |= step.code[:9].upper() == "SAVEPOINT"
             self.in_block = (self.in_block or Does.BEGIN in does) and Does.ROLLBACK not in does
-            if Does.ROLLBACK in does and self.session.dialect.warns_of_changes_left():
+            if Does.ROLLBACK in does and (self.writes_marked or self.session.dialect.warns_of_changes_left()):
                 self._checkpoint(progress.now())
 
-    def _committing(self, step: Step, after: Attempt, *, alone: bool) -> None:
-        """Runs a statement that commits, or may. One that is `alone` shares no transaction with the attempt's row."""
+    def _mark_writes(self, step: Step) -> None:
+        """Before a transaction's first write, commits a row that puts all its writes in doubt."""
+        if not self.writes_may_stick or not _may_lead_to_writes(step):
+            return
+        if not self.writes_marked and (self._in_transaction or Does.BEGIN in step.does):
+            self.progress.mark_writes()
+            self._commit()
+            self.writes_marked = True
+        if self._in_transaction and not self.watched:
+            self.session.send("SAVEPOINT sqlmigrate_writes")
+            self.watched = True
+
+    def _before_rollback(self) -> None:
+        """The server warns of what a rollback leaves, but not after one of its own, as for a deadlock."""
+        if self.watched:
+            self.watched, self.progress.rolled_back_unseen = False, True
+            self.session.discard()
+            self.progress.rolled_back_unseen = not self._still_open("sqlmigrate_writes")
+
+    def _committing(self, step: Step, after: Attempt) -> None:
+        """Runs a statement that commits, or may."""
         progress, traffic = self.progress, self.run.traffic
         self.session.interrupts.check()
         if tables := [] if self.locks_tables else traffic.needed_free(step, self.program):
             self._checkpoint(progress.now())
             self.backoff.retry(partial(traffic.wait_until_free, step, tables))
             step = step._replace(does=step.does | Does.PATIENT)
+        self._mark_writes(step)
         doubt = progress.now(traffic.before_build(step))._replace(doubtful=1, changed_data=after.changed_data)
-        (self._checkpoint if alone else progress.mark)(doubt)
+        progress.mark(doubt)
         self.in_flight = step
         opaque = Does.OPAQUE in step.does and self._in_transaction
         try:
@@ -155,9 +191,9 @@ class Stepwise:
             raise
         self.in_flight = None
         progress.ran(step, after)
-        if stays_open and not alone:
+        if stays_open:
             self.session_changed = True
-        elif alone or opaque or Does.SESSION in step.does:
+        elif opaque or Does.SESSION in step.does:
             self._checkpoint(progress.now())
         else:
             self._committed(progress.now())
@@ -191,9 +227,9 @@ class Stepwise:
                 hint="look at what it did, correct the cause, then use `migrate --resume` or `migrate --from-top`",
             )
 
-    def _still_open(self) -> bool:
+    def _still_open(self, savepoint: str = "sqlmigrate_step") -> bool:
         try:
-            self.session.query("RELEASE SAVEPOINT sqlmigrate_step")
+            self.session.query(f"RELEASE SAVEPOINT {savepoint}")
         except DatabaseError as error:
             if error.connection_lost:
                 raise
@@ -203,8 +239,14 @@ class Stepwise:
     def _execute_plain(self, step: Step) -> bool:
         """Runs a statement that commits for certain, so returns False. It holds no lock once it has failed."""
         while True:
+            self.session.interrupts.check()
             try:
-                self._execute(step)
+                with (
+                    self._finishing(f"{step.file}:{step.statement.line}")
+                    if Does.AUTOCOMMITS in step.does
+                    else nullcontext()
+                ):
+                    self._execute(step)
                 return False
             except DatabaseError as error:
                 if _is_from_mark(error) or not _can_repeat(step):
@@ -212,6 +254,13 @@ class Stepwise:
                 self.pausing = True
                 self.backoff.pause(error)
                 self.pausing = False
+
+    def _finishing(self, place: str) -> AbstractContextManager[None]:
+        notice = (
+            f"{place} cannot be cancelled, so the run stops once it has ended and is recorded. "
+            "A second signal stops the run now, and leaves the outcome unknown"
+        )
+        return self.session.interrupts.finishing(partial(self.session.reporter.notice, notice))
 
     def _execute(self, step: Step) -> None:
         traffic = self.run.traffic
@@ -227,28 +276,43 @@ class Stepwise:
 
     def _checkpoint(self, attempt: Attempt) -> None:
         self.progress.mark(attempt)
+        self._commit(self.progress.reached)
+
+    def _commit(self, reached: Attempt | None = None) -> None:
         if self._in_transaction:
             self.session.commit()
         self.session.flush()
-        self._committed(self.progress.reached)
+        if reached:
+            self._committed(reached)
         if self.program.transactional:
             self.session.dialect.begin()
 
     def _committed(self, attempt: Attempt) -> None:
         self.progress.safe = attempt
-        self.in_block = self.has_savepoint = self.session_changed = False
+        self.in_block = self.session_changed = self.writes_marked = self.watched = False
 
     def _record(self) -> None:
-        run = self.run
+        run, progress = self.run, self.progress
         if self.locks_tables:
             # Unlocking them will commit.
-            self._checkpoint(self.progress.now())
-        if not self.program.transactional:
-            self.session.lock.begin()
-        run.state.leave(self.program)
-        if self.progress.marked:
-            run.attempts.delete(self.program.script.key)
-        run.commit(self.program)
+            self._checkpoint(progress.now())
+        # Stopping now would undo nothing, and would only leave a finished file unrecorded.
+        finished = progress.safe.done == progress.reached.done
+        with self._finishing(self.program.script.name) if finished else nullcontext():
+            if not self.program.transactional:
+                self.session.lock.begin()
+            run.state.leave(self.program)
+            if progress.marked:
+                run.attempts.delete(self.program.script.key)
+            run.commit(self.program)
+        self.watched = False
+
+
+def _may_lead_to_writes(step: Step) -> bool:
+    """The mark's commit must not come between a write and its savepoint, its block, or a count of rows that it uses."""
+    if Does.AUTOCOMMITS in step.does:
+        return False
+    return bool(step.does & (Does.DATA | Does.BEGIN)) or step.code[:9].upper().startswith(("SAVEPOINT", "SELECT"))
 
 
 def _can_repeat(step: Step) -> bool:

@@ -39,6 +39,8 @@ class Driver:
     batching = Batching.NONE
     # Seconds for which an interrupted statement may go on before `cancel`.
     grace = 0.05
+    # Whether `cancel` only closes the connection, while the server may go on with the statement.
+    cancels_by_hanging_up = False
     # False where it knows nothing of the server, and so cannot keep the promises of a dialect with a session lock.
     specific = True
 

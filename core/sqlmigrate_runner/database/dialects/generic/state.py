@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from ....scripts.effects import Does
 from ....scripts.program import Program, Step
 from ...session import Session
+
+_VARIABLE = re.compile(r"(?<![@\w])@[`'\"]?([\w.$]+)")
+_ASSIGNED = re.compile(rf"{_VARIABLE.pattern}[`'\"]? ?:?=")
+# These may assign any variable that they name.
+_ASSIGNS_OTHERWISE = re.compile(r"(?i)\bINTO ?@|\bSET @\S+ (?!:?=)|\b(?:CALL|LOAD|EXECUTE)\b")
+_LITERAL = re.compile(r"""['"]|(?<![\w$])\d""")
 
 
 class State:
     def __init__(self, session: Session) -> None:
         self.session = session
+        # What `read` gave before the file's first statement.
+        self.base: dict[str, str | None] = {}
+        self._surveyed: Program | None = None
+        self._from_text: set[str] = set()
 
     def for_run(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -35,22 +48,51 @@ class State:
         """The statement as it is sent."""
         return step.statement.text
 
-    def sticks(self, step: Step) -> bool:
-        """Whether this change to rows cannot be rolled back."""
+    def writes_may_stick(self, program: Program) -> bool:
+        """Whether a rollback may fail to undo the file's changes to rows. Asked once for each file."""
         return False
 
     def as_host(self) -> AbstractContextManager[None]:
         """For writing progress in the middle of a file."""
         return nullcontext()
 
-    def begin_saving(self) -> None:
-        """After `session_sql`, which is not saved, so that it can be corrected before a resume."""
+    def begin_saving(self, program: Program) -> None:
+        """Sets `base`. It comes after `session_sql`, which is not saved, so that it can be corrected for a resume."""
 
-    def save(self, program: Program) -> Any:
-        """As JSON values, what the file has set so far, short of what its REPLAY statements bring back."""
+    def read(self, program: Program) -> dict[str, str | None]:
+        """The settings that the file may change, and its variables as `@name`. Only their digests are stored."""
+        return {}
+
+    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
+        """As JSON values, what running the file's settings again would not bring back. Nothing from its text."""
+
+    def not_from_text(self, program: Program, variables: Collection[str]) -> list[str]:
+        """Those of these variables that the file only ever sets from the data, with no literal or other variable."""
+        if variables and program is not self._surveyed:
+            self._surveyed, self._from_text = program, _set_from_text(program)
+        return [variable for variable in variables if variable.removeprefix("@") not in self._from_text]
 
     def load(self, saved: Any) -> None:
-        """Brings back what `save` returned."""
+        """Brings back what `save` returned. Release 0.1.0 also saved the values of settings and variables."""
+
+    def is_own(self, name: str) -> bool:
+        """False for what `read` lists although it belongs to the whole server."""
+        return True
+
+    def is_read_unseen(self, variable: str) -> bool:
+        """Whether a statement that does not name the variable may read it, as through a trigger."""
+        return False
+
+
+def _set_from_text(program: Program) -> set[str]:
+    found: set[str] = set()
+    for step in program.steps():
+        if step.does is not Does.DATA or ":=" in step.code:
+            named = _VARIABLE.findall(step.code)
+            if named and (len(set(named)) > 1 or _LITERAL.search(step.code)):
+                assigned = named if _ASSIGNS_OTHERWISE.search(step.code) else _ASSIGNED.findall(step.code)
+                found.update(map(str.lower, assigned))
+    return found
 
 
 STATE = State

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ....scripts.effects import Does
@@ -10,6 +11,7 @@ from ..generic.state import State
 
 _STATE = "SELECT STATE_KEY, STATE_COMMAND FROM INFORMATION_SCHEMA.SESSION_STATE"
 _DEFAULTS = {"SCHEMA": "SET SCHEMA PUBLIC", "TIME ZONE": "SET TIME ZONE LOCAL"}
+_SETS_NUMBER = re.compile(r"SET @\S+ (?:CAST\()?-?[\d.]+(?: AS \w+\))?")
 
 
 class H2State(State):
@@ -39,8 +41,15 @@ class H2State(State):
         wait = f"SET LOCK_TIMEOUT {self.session.value('SELECT LOCK_TIMEOUT()')}"
         return {**dict(self.session.query(_STATE)), "LOCK_TIMEOUT": wait}
 
-    def save(self, program: Program) -> Any:
-        return [sql for key, sql in self._read().items() if key.startswith("@")] if self.before else None
+    def begin_saving(self, program: Program) -> None:
+        self.base = self.read(program)
+
+    def read(self, program: Program) -> dict[str, str | None]:
+        return {key.lower(): sql for key, sql in self._read().items() if key.startswith("@")} if self.before else {}
+
+    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
+        numbers = {name: sql for name, sql in changed.items() if sql and _SETS_NUMBER.fullmatch(sql)}
+        return [numbers[name] for name in self.not_from_text(program, numbers)]
 
     def load(self, saved: Any) -> None:
         for sql in saved:

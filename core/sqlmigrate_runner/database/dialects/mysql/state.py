@@ -13,7 +13,8 @@ from ....scripts.program import Program, Step
 from ...session import Session
 from ..generic.state import State
 from . import as_text
-from .engines import Engines
+from .language import LANGUAGE
+from .sticking import Sticking, read_definitions
 
 # Variables that move by themselves, or that the runner is in charge of.
 _UNSETTLED = frozenset(
@@ -37,7 +38,7 @@ class MySQLState(State):
         self.role: str | None = None
         self.dirty = False
         self.releases: dict[str, None] = {}
-        self.engines = Engines(session)
+        self.sticking = Sticking(session)
 
     def prepare(self, program: Program) -> None:
         self.dirty = Does.SESSION in program.does
@@ -51,19 +52,17 @@ class MySQLState(State):
             # Preparing it once more means that dropping it cannot fail.
             again = [f"PREPARE {prepared} FROM 'DO 0'", f"DROP PREPARE {prepared}"]
             self.releases |= dict.fromkeys(again if prepared else [f"DO RELEASE_LOCK({lock})"])
-        if Does.SCHEMA in step.does:
-            self.engines.note_ddl(step, default_engine=not self.dirty)
-        elif Does.ENCODING in step.does:
+        if Does.ENCODING in step.does:
             # mysqlclient would decode every answer by that name. Strings come out as the same bytes either way.
             return _NAMES_BINARY.sub("NAMES utf8mb4, character_set_connection = binary", text)
-        elif Does.AUTOCOMMITS in step.does:
+        if Does.AUTOCOMMITS in step.does and Does.SCHEMA not in step.does:
             # While any table is locked, only locked ones can be written, and progress must be.
             lock_ours = f"{self.session.table('_attempts')} WRITE, "
             return re.sub(r"(?i)\bLOCK\s+TABLES?\b\s*", lambda match: f"{match[0]} {lock_ours}", text, count=1)
         return text
 
-    def sticks(self, step: Step) -> bool:
-        return Does.DATA in step.does and not looks_back(step) and self.engines.sticks(step)
+    def writes_may_stick(self, program: Program) -> bool:
+        return self.sticking.is_possible(program)
 
     def leave(self, program: Program) -> None:
         self._restore(program, tolerate=_NOT_OURS + _NOT_IN_A_TRANSACTION)
@@ -119,18 +118,38 @@ class MySQLState(State):
             # Callers tolerate some errors, so this one must not surface with a later statement.
             self.session.flush()
 
-    def begin_saving(self) -> None:
-        own = self.dirty and self.session.settings.session_sql
-        self.base, self.base_role = (self._settings(), self._role()) if own else (self.host, self.role)
+    def begin_saving(self, program: Program) -> None:
+        if self.session.settings.session_sql:
+            self.base = self.read(program)
+        else:
+            self.base = {**self.host, "role": self.role, **_by_name(self.host_variables)}
 
-    def save(self, program: Program) -> Any:
-        saved = {"id": self.session.value("SELECT LAST_INSERT_ID() LIMIT 1")}
-        saved["variables"] = self._variables(program.variables)
-        if self.dirty:
-            saved["settings"] = self._changed(self.base)
-            if (role := self._role()) != self.base_role:
-                saved["role"] = role
-        return saved
+    def read(self, program: Program) -> dict[str, str | None]:
+        settings = {**self._settings(), "role": self._role()} if self.dirty else {}
+        return {**settings, **_by_name(self._variables(program.variables))}
+
+    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
+        numbers = {name: value.split() for name, value in changed.items() if value and value.startswith("number ")}
+        return {
+            "id": self.session.value("SELECT LAST_INSERT_ID() LIMIT 1"),
+            "variables": {name[1:]: numbers[name] for name in self.not_from_text(program, numbers) if name[0] == "@"},
+        }
+
+    def is_own(self, name: str) -> bool:
+        # Such as the position in the binary log, which moves with every commit.
+        try:
+            if name in self.host:
+                self.session.query(f"SET SESSION {name} = @@SESSION.{name}")
+        except DatabaseError as error:
+            if error.connection_lost:
+                raise
+            return error.code not in _NOT_OURS
+        return True
+
+    def is_read_unseen(self, variable: str) -> bool:
+        name = variable.removeprefix("@")
+        texts = read_definitions(self.session)
+        return any(text is None or name in map(str.lower, LANGUAGE.variable.findall(text)) for text in texts)
 
     def load(self, saved: Any) -> None:
         self._assign(saved["variables"])
@@ -171,6 +190,11 @@ class MySQLState(State):
         if variables:
             quote = self.session.dialect.quote
             self.session.send("SET " + ", ".join(f"@{quote(n)} = {literal(*v)}" for n, v in variables.items()))
+
+
+def _by_name(variables: dict[str, list[str]]) -> dict[str, str]:
+    # Without the collation, in which drivers differ.
+    return {f"@{name}": f"number {text}" if kind == "number" else text for name, (kind, text) in variables.items()}
 
 
 def looks_back(step: Step) -> bool:

@@ -41,7 +41,6 @@ class PostgresState(State):
         self.host: dict[str, str | None] = {}
         self.custom: list[str] = []
         self.user = self.role = ""
-        self.base = self.host
         self.dirty = self.has_savepoint = False
 
     @contextmanager
@@ -100,13 +99,13 @@ class PostgresState(State):
             session.send(_BECOME, [self.user, True, self.role, True])
             yield
 
-    def begin_saving(self) -> None:
+    def begin_saving(self, program: Program) -> None:
         self.base = self._now() if self.session.settings.session_sql else self.host | _identity(self.user, self.role)
 
-    def save(self, program: Program) -> Any:
-        now = self._now()
-        changed = (name for name in {**self.base, **now} if now.get(name) != self.base.get(name))
-        return {name: now.get(name) for name in changed if " " not in name and name not in _NOT_SAVED}
+    def read(self, program: Program) -> dict[str, str | None]:
+        # A setting of the host's that the file has reset is listed no more.
+        now = dict.fromkeys(self.base) | self._now()
+        return {name: value for name, value in now.items() if " " not in name and name not in _NOT_SAVED}
 
     def load(self, saved: Any) -> None:
         # The role comes last, since it may not be allowed the other settings.

@@ -92,7 +92,7 @@ class SQLiteState(State):
         keep_off = self.drops and Does.EARLY in step.does and "foreign_keys" in step.code.lower()
         return "PRAGMA foreign_keys = OFF" if keep_off else step.statement.text
 
-    def save(self, program: Program) -> Any:
+    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
         return None if self.orphans is None else {"orphans": [[*key, count] for key, count in self.orphans.items()]}
 
     def load(self, saved: Any) -> None:
