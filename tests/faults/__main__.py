@@ -20,6 +20,6 @@ if __name__ == "__main__":
                 except AssertionError as error:
                     broken += 1
                     print(kind, *traceback.format_exception_only(error), flush=True)
-            print(f"{kind}: {args.rounds} rounds, {dict(harness.tally)}", flush=True)
+            print(f"{kind}: {args.rounds} rounds, with {dict(harness.features)}: {dict(harness.tally)}", flush=True)
     print(f"{broken} round(s) broke a promise")
     sys.exit(bool(broken))

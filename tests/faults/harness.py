@@ -7,17 +7,18 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
+from itertools import takewhile
 from pathlib import Path
 from random import Random
 
-from sqlmigrate_runner import MigrationError, Migrator
+from sqlmigrate_runner import MigrationError, Migrator, Reporter
 from sqlmigrate_runner.database.url import Url
 from tests.support import databases, servers
 from tests.support.project import Folder
 from tests.support.proxy import Proxy
 
-from .history import make_history
-from .runner import race
+from .history import Counters, make_history
+from .runner import backfill, race
 
 KINDS = ("sqlite", "postgres", "pgbouncer", "mariadb", "mysql")
 RUNNERS = 8
@@ -35,6 +36,8 @@ class Harness(ExitStack):
         super().__init__()
         self.kind, self.pooled = kind.replace("pgbouncer", "postgres"), kind == "pgbouncer"
         self.without_lock, self.faults, self.tally = without_lock, faults or _FAULTS, Counter()
+        # How many rounds had each of the things that only some have.
+        self.features = Counter()
 
     def __enter__(self):
         super().__enter__()
@@ -53,16 +56,42 @@ class Harness(ExitStack):
             on_server = databases.ON_SERVERS.get(self.kind)
             db = on_server(self.kind, self.server.url) if on_server else databases.SQLite(home)
             stack.callback(db.drop)
-            files = make_history(random, db.family, self.pooled)
+            myisam, self.autocommit_off = (db.family == "mysql" and random.random() < 0.4 for _ in range(2))
+            files = make_history(random, db.family, self.pooled, myisam)
+            if myisam:
+                db.execute("CREATE TABLE myisam (n int) ENGINE = MyISAM")
+            # The first size is filled by `migrate` itself, and the second is queued.
+            if counters := random.choice([None, Counters(20), Counters(2500)]):
+                counters.create(db)
+                files.append(counters.file(len(files) + 1))
+            features = {"myisam": myisam, "autocommit off": self.autocommit_off, "backfill": counters}
+            self.features.update(name for name in features if features[name])
             folder = Folder(home / "sql").write({file.name: file.text for file in files})
-            struck, journals = self._race(stack, random, db, folder, len(files))
-            migrator = Migrator(stack.enter_context(closing(Url.parse(db.url).connect())), folder, lock_timeout=30)
+            self._set_autocommit(db, racing=True)
+            try:
+                struck, journals = self._race(stack, random, db, folder, len(files) + bool(counters))
+            finally:
+                self._set_autocommit(db, racing=False)
+            connection, quiet = stack.enter_context(closing(Url.parse(db.url).connect())), Reporter()
+            quiet.notice = lambda message: None
+            migrator = Migrator(connection, folder, lock_timeout=30, reporter=quiet)
             try:
                 self._check(db, migrator, files, struck, journals)
+                if counters:
+                    allowed = {0, 1} if len(db.versions()) == len(files) else {0}
+                    assert counters.counts(db) <= allowed, f"the backfill changed rows {counters.counts(db)} times"
                 self._finish(db, migrator, files)
+                if counters:
+                    backfill(migrator)
+                    assert counters.counts(db) == {1}, f"the backfill changed rows {counters.counts(db)} times"
             except AssertionError as error:
                 error.add_note(f"seed {seed}, faults {struck}\n" + "\n".join(str(each)[-400:] for each in journals))
                 raise
+
+    def _set_autocommit(self, db, *, racing):
+        # Only for the race, since the harness's own connections count on it.
+        if self.autocommit_off:
+            db.execute(f"SET GLOBAL autocommit = {int(not racing)}")
 
     def _race(self, stack, random, db, folder, count):
         # Who is at work, on which file, and whether to start.
@@ -103,6 +132,8 @@ class Harness(ExitStack):
         if fault == "crash" and self.server:
             self.server.crash()
             self.server.start()
+            if "myisam" in db.tables():
+                db.execute("REPAIR TABLE myisam")
             return fault, None
         if fault == "end session" and self.server:
             with suppress(Exception):  # the session may have ended by itself
@@ -146,8 +177,16 @@ class Harness(ExitStack):
             except MigrationError as error:
                 assert "migrate --resume" in str(error), f"a rerun failed without saying what to do: {error}"
                 options = {"resume": True}
-                if "--outcome" in str(error):
-                    [file] = [file for file in files if file.name == error.place.file]
+                [file] = [file for file in files if file.name == error.place.file]
+                if "undo what stayed" in str(error):
+                    # The transaction that was cut short ends at the next DDL.
+                    for mark in takewhile(
+                        lambda mark: mark.kind in ("row", "myisam"), file.marks[error.place.line - 2 :]
+                    ):
+                        db.execute(f"DELETE FROM myisam WHERE n = {mark.number}")
+                    options["outcome"] = "not-applied"
+                    self.tally["undone"] += 1
+                elif "--outcome" in str(error):
                     done = file.marks[error.place.line - 2].count(db) if file.marks else 0
                     options["outcome"] = "applied" if done else "not-applied"
                     self.tally["unknown"] += 1

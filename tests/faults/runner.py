@@ -7,6 +7,11 @@ import time
 from sqlmigrate_runner import MigrationError, Migrator, Reporter
 from sqlmigrate_runner.database.lock import Lock
 from sqlmigrate_runner.database.url import Url
+from sqlmigrate_runner.workflows.backfill.runner import run_backfills
+from sqlmigrate_runner.workflows.backfill.walk import Pace
+
+# Later than any file.
+BACKFILLING = 1000
 
 
 class Witness(Reporter):
@@ -34,6 +39,11 @@ class NoLock(Lock):
     spans_run = True
 
 
+def backfill(migrator):
+    with migrator.history() as history:
+        list(run_backfills(history, pace=Pace(0.002, 0.005)))
+
+
 def race(index, url, folder, journal, shared, without_lock):
     witness = Witness(index, journal, shared)
     if without_lock:
@@ -45,7 +55,10 @@ def race(index, url, folder, journal, shared, without_lock):
     while not shared[2]:
         time.sleep(0.002)
     try:
-        Migrator(Url.parse(url).connect(), folder, reporter=witness).migrate()
+        migrator = Migrator(Url.parse(url).connect(), folder, reporter=witness)
+        migrator.migrate()
+        shared[:2] = index, BACKFILLING
+        backfill(migrator)
         witness.tell("finished")
     except MigrationError as error:
         # A fault may also strike while it is cleaning up after an error of its own.
