@@ -45,11 +45,11 @@ def lint_pending(history: History, server_version: str | None = None, catalog: C
     guard, past = guard_for(session, catalog, server_version=server_version), guard_for(session, live=False)
     # `migrate` holds a file back until the backfills before it are verified, so here they count as done.
     for script in folder.versioned.values():
-        if script.key in history.versions.records and _may_be_backfill(script):
+        if script.key in history.versions.records and may_be_backfill(script):
             past.replay(script)
     scripts = (*plan.pending, *plan.due(folder, history.repeatables.records, revert=True))
     return [guard.judge(script, past.backfilled | guard.backfilled) for script in scripts]
 
 
-def _may_be_backfill(script: Script) -> bool:
+def may_be_backfill(script: Script) -> bool:
     return any("backfill" in chunk.lower() for chunk in script.chunks())

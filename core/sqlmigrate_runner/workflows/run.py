@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from ..database.attempts import Attempts
@@ -121,10 +121,12 @@ class Run:
             gate.before_file(program)
 
     @contextmanager
-    def file_transaction(self, program: Program, kind: str = "applied") -> Iterator[None]:
+    def file_transaction(
+        self, program: Program, kind: str = "applied", begin: Callable[[], None] | None = None
+    ) -> Iterator[None]:
         """The transaction of an atomic file, which ends by recording it."""
         with self.isolated(program):
-            self.session.lock.begin()
+            (begin or self.session.lock.begin)()
             if not self.session.lock.spans_run:
                 self.admit(program)
             self.enter(program, in_transaction=True)

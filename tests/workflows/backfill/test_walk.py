@@ -54,7 +54,8 @@ def keys(db):
         yield "varchar(40) CHARACTER SET latin1", [f"'{'aÉü'[n % 3]}{n}'" for n in range(1100)]
 
 
-def test_every_kind_of_key_is_walked_exactly_once(db, folder, do):
+@pytest.mark.parametrize("value", ["n + 1", "1"], ids=["listed", "in ranges"])
+def test_every_kind_of_key_is_walked_exactly_once(db, folder, do, value):
     group = "enum('z', 'm', 'a')" if db.family == "mysql" else "varchar(5)"
     tables = []
     for number, (type, values) in enumerate(keys(db)):
@@ -64,7 +65,7 @@ def test_every_kind_of_key_is_walked_exactly_once(db, folder, do):
     db.execute(f"CREATE TABLE pairs (a int, b {group}, c date, n int DEFAULT 0, PRIMARY KEY (b, a, c))")
     insert(db, "pairs (a, b, c)", (f"{n // 30}, '{'zma'[n % 3]}', '2024-01-{n % 10 + 1:02}'" for n in range(1100)))
     tables.append("pairs")
-    folder.numbered(*(f"-- sqlmigrate:backfill table={t}\nUPDATE {t} SET n = n + 1 WHERE {{batch}}" for t in tables))
+    folder.numbered(*(f"-- sqlmigrate:backfill table={t}\nUPDATE {t} SET n = {value} WHERE {{batch}}" for t in tables))
     do("migrate").expect(0)
     done = do("backfill", "run", "--json").expect(0).json["backfills"]
     assert [each["rows_done"] for each in done] == [1100] * len(tables)

@@ -8,17 +8,21 @@ from dataclasses import dataclass, field
 
 from ...database.apps import Apps
 from ...database.attempts import Attempts
+from ...database.backfills import Backfills
 from ...database.catalog import Catalog, Table
 from ...database.facts import Facts
-from ...database.ledger import Ledger
 from ...database.session import Session
-from ...errors import FileError, HistoryError, Unsupported, UsageError
+from ...errors import FileError, HistoryError, Place, Unsupported, UsageError
 from ...guard.guard import Guard
 from ...scripts.folder import Folder, Script
+from ...scripts.lexer import split
 from ...scripts.plan import Plan
 from ...scripts.version import Version
+from ..backfill.adopting import find_progress
 from ..drift.check import start_managing
+from ..history import History
 from ..migrator import Migrator
+from ..reading import reader_for
 from . import handover
 from .foreign import Foreign, ledgers_in
 from .matching import Origins, match, origins_of
@@ -38,6 +42,7 @@ def up_to(migrator: Migrator, version: Version, *, check: bool = True) -> Baseli
         raise UsageError(f"no file has the version {version}", hint="name the last file that the database has")
     scripts = [script for number, script in folder.versioned.items() if number <= version]
     with migrator.locked() as session:
+        _require_sql(session, scripts)
         try:
             catalog = session.catalog()
         except Unsupported as error:
@@ -83,6 +88,17 @@ def from_ledger(migrator: Migrator, table: str | None = None) -> Baselined:
         result = _record(session, folder, found.applied, [ledger], (), Baselined(notes=found.notes, ledger=str(ledger)))
         _watch(session, tables, catalog)
         return result
+
+
+def _require_sql(session: Session, scripts: Sequence[Script]) -> None:
+    """A dump that failed leaves an empty file, from which a new database would get no tables."""
+    syntax = reader_for(session).syntax
+    if not any(statement.text for script in scripts for statement in split(script.chunks(), syntax, script.name)):
+        raise FileError(
+            "this file has no SQL, so it cannot describe the database, and nothing was recorded",
+            place=Place(scripts[0].name),
+            hint="take the dump again, and check that the command succeeds",
+        )
 
 
 def _choose(catalog: Catalog, origins: Origins, table: str | None) -> Foreign:
@@ -152,7 +168,8 @@ def _record(
     tables: Sequence[str],
     result: Baselined,
 ) -> Baselined:
-    versions, repeatables, attempts = Ledger(session), Ledger(session, "_repeatables"), Attempts(session)
+    history, attempts = History(session, folder), Attempts(session)
+    versions, repeatables = history.versions, history.repeatables
     with session.lock.briefly():
         versions.create()
         Plan.make(folder, versions.read()).check(out_of_order=True)
@@ -162,6 +179,10 @@ def _record(
         Apps(session).create()
         if ledgers:
             Facts(session).create()
+        new = [script for script in scripts if script.key not in versions.records]
+        backfills = {row.version: row for row in find_progress(history, new)}
+        if backfills:
+            Backfills(session).create()
     with session.lock.transaction():
         versions.read()
         repeatables.read()
@@ -169,7 +190,13 @@ def _record(
         for script in scripts:
             ledger = versions if script.version else repeatables
             if script.key not in ledger.records:
-                ledger.note(ledger.write(script, kind="adopted" if ledgers else "baseline"))
+                kind = "adopted" if ledgers else "baseline"
+                if progress := backfills.get(script.key):
+                    kind = "backfill"
+                    Backfills(session).insert(progress)
+                    if not progress.complete:
+                        result.notes.append(f"{script.name} is not shown to have run; `backfill run` does it")
+                ledger.note(ledger.write(script, kind=kind))
                 result.recorded.append(script.name)
                 if script.key in unfinished:
                     attempts.delete(script.key)

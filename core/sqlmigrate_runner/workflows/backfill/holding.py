@@ -8,17 +8,19 @@ from functools import cache
 
 from ...database.apps import Apps
 from ...database.attempts import Attempts
-from ...database.backfills import CLOSED, DONE, QUEUED, RUNNING, Backfills, Progress
+from ...database.backfills import CLOSED, DONE, QUEUED, Backfills, Progress
 from ...errors import FileError, Held, Place, UsageError
 from ...guard import Verdict
 from ...scripts.effects import Does
 from ...scripts.folder import Script
 from ...scripts.program import Program
-from ...scripts.syntax import WORD_CHAR, name_parts
+from ...scripts.syntax import WORD_CHAR
 from ...scripts.version import Version
 from ..lint import guard_for
 from .backlog import Backlog
+from .dual_write import objection
 from .job import Job, own_name
+from .overtaking import overtakes
 from .queueing import is_quick
 from .wording import describe
 
@@ -35,12 +37,14 @@ _CHANGING = _REMOVING | {"null", "unique", "check", "key", "references", "exclud
 
 
 class Holding:
-    def __init__(self, backlog: Backlog) -> None:
+    def __init__(self, backlog: Backlog, triggers: list[Script]) -> None:
         self.backlog, self.session = backlog, backlog.session
         # The backfills that a dry run has passed over, as they would stand.
         self.supposed: dict[str, Progress] = {}
         # The complete backfills from which the file last admitted may take a table or column.
         self.at_risk: list[Progress] = []
+        # The files that a dry run has passed over that may create triggers.
+        self.triggers = triggers
 
     def admit(self, program: Program) -> set[tuple[str, str]]:
         """Raises Held, or returns the (table, column) pairs whose backfill has just been verified."""
@@ -49,24 +53,41 @@ class Holding:
         for progress, reason in self._relied_on(program):
             job = self.backlog.job(progress.version)
             if not progress.complete:
-                raise Held(
-                    f"{program.script.name} {reason}, and the backfill {job.file} is not complete",
-                    details=[f"{job.file}: {describe(progress)}"],
-                    hint="run `backfill run`, then migrate again",
-                )
+                raise self._unfinished(program, reason, job, progress)
             # A file that stopped halfway was verified before it began, and may since have dropped the triggers.
             if job.version not in self.supposed and program.script.key not in Attempts(self.session).read():
                 closed, problem = job.verify_again(progress)
                 if problem:
                     raise Held(
                         f"{program.script.name} {reason}, and the backfill {job.file} no longer holds: {problem}",
-                        hint=f"find what writes such rows, then run `backfill run {job.version} --restart`; "
+                        hint=f"find what writes such rows, then {job.restart_advice}; "
                         f"if the check is out of date, edit it and run `repair {job.version}`",
                     )
                 if closed:
                     continue
             verified.update(job.fills if job.checks else ())
         return verified
+
+    def _unfinished(self, program: Program, reason: str, job: Job, progress: Progress) -> Held:
+        name, details = program.script.name, [f"{job.file}: {describe(progress)}"]
+        hint = "run `backfill run`, then migrate again"
+        if waiting := self._objection(job, progress):
+            details += [f"The backfill is held in turn: {waiting.message}", *waiting.details]
+            hint = (
+                f"{waiting.hint}; then migrate again. If the release that it awaits needs {name}, ship them "
+                f"separately: that file and the release first, and the backfill later. To do so now, give {name} "
+                f"a version before {job.version}, and run `migrate --out-of-order`"
+            )
+        return Held(f"{name} {reason}, and the backfill {job.file} is not complete", details=details, hint=hint)
+
+    def _objection(self, job: Job, progress: Progress, *more: Script) -> Held | None:
+        """Why a backfill cannot begin, however small its table, even after these files."""
+        releases = Apps(self.session).active() if progress.state == QUEUED else []
+        if not releases:
+            return None
+        planned = ["".join(script.chunks()) for script in (*self.triggers, *more)]
+        with job.looking():
+            return objection(job, releases, confirmed=False, planned=planned)
 
     def close_outdated(self) -> None:
         """For good, or a later column of the same name would be verified, and copied by `--restart`."""
@@ -85,16 +106,36 @@ class Holding:
             # Without a row, it was recorded by a baseline.
             progress = rows.get(version) or Progress(version, self.backlog.job(version).table, DONE)
             yield progress, f"comes after {version}"
-        if not rows or Does.SCHEMA not in program.does:
-            return
+        known = [row for row in rows.values() if row.state != CLOSED and self.backlog.has_file(row.version)]
+        if known and Does.SCHEMA in program.does:
+            yield from self._changed_under(program, known, awaited)
+        # A later backfill is queued behind the others instead.
+        if not program.directive("backfill"):
+            yield from self._overtaken(program, [row for row in known if not row.complete])
+
+    def _overtaken(self, program: Program, unfinished: list[Progress]) -> Iterator[tuple[Progress, str]]:
+        """On a small table these backfills would have run by now, so the file may not act where they will."""
+        script, routes = program.script, None
+        for progress in unfinished:
+            job = self.backlog.job(progress.version)
+            stuck = self._objection(job, progress) is not None
+            if stuck and script.version and script.version < Version.parse(job.version):
+                continue
+            routes = routes or job.routes()
+            frees = stuck and not self._objection(job, progress, script)
+            if reason := overtakes(program, job, routes, with_triggers=frees):
+                yield progress, reason
+
+    def _changed_under(
+        self, program: Program, rows: list[Progress], awaited: list[str]
+    ) -> Iterator[tuple[Progress, str]]:
+        """The backfills whose tables or columns the file constrains or takes away."""
         # Settings count too, since SQL may be put in a variable and then executed.
         steps = [step for step in program.steps() if step.does & (Does.SCHEMA | Does.SESSION)]
         words = {word for step in steps for word in _words(step.code)}
         targets = {word for step in steps for word in _words(step.target or "")}
         judge = cache(lambda: guard_for(self.session).judge(program.script))
-        for progress in rows.values():
-            if progress.state == CLOSED or not self.backlog.has_file(progress.version):
-                continue
+        for progress in rows:
             job = self.backlog.job(progress.version)
             # Complete backfills pile up, and judging a file costs a read of the catalog.
             related = words & _CHANGING and (targets & job.names or words & _words(job.table))
@@ -102,7 +143,7 @@ class Holding:
                 self.at_risk.append(progress)
             if progress.version in awaited:
                 continue
-            if (related or not progress.complete) and (reason := _reason(job, progress, judge(), words)):
+            if (related or not progress.complete) and (reason := _reason(job, progress, judge())):
                 yield progress, reason
 
     def _awaited(self, program: Program) -> Iterator[str]:
@@ -120,11 +161,11 @@ class Holding:
                 raise FileError(f"{argument} is not a backfill that comes before this file", place=place, hint=hint)
             yield script.key
 
-    def suppose(self, program: Program, triggers: list[Script]) -> None:
+    def suppose(self, program: Program) -> None:
         """In a dry run, notes whether the backfill would be finished on the spot, after the files with `triggers`."""
-        job, planned = self.backlog.job_of(program), ["".join(script.chunks()) for script in triggers]
+        job, planned = self.backlog.job_of(program), ["".join(script.chunks()) for script in self.triggers]
         waiting = [self.backlog.job(row.version) for row in self.supposed.values() if not row.complete]
-        waits = any(map(job.follows, [*self.backlog.unfinished(), *waiting]))
+        waits = bool(job.follows([*self.backlog.unfinished(), *waiting]))
         releases = Apps(self.session).active()
         with job.looking():
             table = job.find_table()
@@ -138,18 +179,15 @@ def _words(code: str) -> set[str]:
     return set(re.findall(f"{WORD_CHAR}+", code.lower()))
 
 
-def _reason(job: Job, progress: Progress, verdict: Verdict, words: set[str]) -> str | None:
+def _reason(job: Job, progress: Progress, verdict: Verdict) -> str | None:
     """What the file does that makes it depend on the backfill."""
     # Under another key, or another order of it, the walk would lose its place.
-    key = [(name_parts(job.table)[-1].lower(), name.lower()) for name in progress.key_columns]
+    key = [(job.walked, name.lower()) for name in progress.key_columns]
     for change in verdict.changes:
-        moves_key = progress.state == RUNNING and (own_name(change.table), (change.column or "").lower()) in key
+        moves_key = not progress.complete and (own_name(change.table), (change.column or "").lower()) in key
         if change.kind in _VERBS and (moves_key or job.touches(change)):
             # Giving up what a complete backfill filled needs no proof that it is still right.
             given_up = change.kind in ("drop", "suspect") and job.sets(change.table, change.column)
             if not progress.complete or not given_up:
                 return f"{_VERBS[change.kind]} {change.target}"
-    unread = any(finding.rule == "unreadable" and finding.stops for finding in verdict.findings)
-    if unread and not progress.complete and _words(job.table.rpartition(".")[2]) <= words:
-        return f"does something to {job.table} that cannot be analysed"
     return None

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
-from ...database.backfills import CLOSED, Keys, Progress
+from ...database.backfills import CLOSED, Key, Progress
 from ...database.catalog import Table
+from ...database.keys import NO_ROW, Keys
 from ...database.session import Session
+from ...database.triggers import writes
 from ...errors import DatabaseError, FileError, Place, StatementError, finally_
 from ...guard import Change
 from ...guard.dialects import find
@@ -21,8 +23,12 @@ from ...scripts.program import Program, Step
 from ...scripts.syntax import NAME, name_parts, unquote
 from ..explain import explain
 from ..lint import guard_for
+from .dependence import indivisible, reads
 from .moving import moves_rows
+from .reach import Reach, Routes
 from .template import Template
+
+_SAVEPOINT = "sqlmigrate_look"
 
 
 class Job:
@@ -34,6 +40,7 @@ class Job:
         self.table = self.directive.argument.partition("=")[2].strip()
         if not re.fullmatch(NAME, self.table):
             raise self._refusal(self.directive, "table= must be followed by one table's name", "write table=users")
+        self.walked = name_parts(self.table)[-1].lower()
         self.checks = [directive for directive in program.directives if directive.name == "verify"]
         for check in self.checks:
             self._query(check)
@@ -96,11 +103,52 @@ class Job:
     @cached_property
     def copies(self) -> list[str]:
         """The tables that it writes whole rows to. None if it moves the rows, since no app can then change them."""
-        walked, targets = name_parts(self.table)[-1].lower(), self._tables("insert")
+        walked, targets = self.walked, self._tables("insert")
         if walked in self._tables("delete") - targets and moves_rows(self.templates, walked, targets):
             return []
         # An upsert of the walked table itself names the columns that it sets.
         return sorted(targets - ({walked} & self._tables("fill")))
+
+    @property
+    def adds_rows(self) -> bool:
+        return bool(self._tables("insert"))
+
+    @cached_property
+    def _reread(self) -> set[tuple[str, str]]:
+        pairs = {(own_name(table), column.lower()) for table, column in self.fills}
+        return {pair for pair in pairs if reads(self.templates, *pair)}
+
+    @property
+    def reads_what_it_sets(self) -> bool:
+        """Such a change, like `cents = cents * 100`, is right only for the rows that were there before it."""
+        return bool(self._reread) or self.walked in self._tables("insert")
+
+    @property
+    def restart_advice(self) -> str:
+        restart = f"`backfill run {self.version} --restart`"
+        if self.reads_what_it_sets or self.adds_rows:
+            return f"put those rows right yourself, since {restart} would repeat its change on every row"
+        return f"run {restart}"
+
+    def needs_snapshot(self) -> bool:
+        """Whether one statement may read rows of another table, which no batch locks, and a later one change them."""
+        others = self.names - {self.walked} - (self._tables("insert") - self._tables("delete"))
+        return len(self.templates) > 1 and bool(self.session.catalog(others).tables)
+
+    def routes(self) -> Routes:
+        catalog = self.session.catalog()
+        return Routes(catalog, self.keys_class.routines(self.session, catalog), self.syntax)
+
+    def reach(self, routes: Routes) -> Reach:
+        """It includes tables that the catalog lacks, such as those of another database."""
+        code = [routes.code(template.step) for template in self.templates]
+        reach = routes.of([self.table, *code, *(check.argument for check in self.checks)])
+        return reach._replace(tables=reach.tables | self._written, grown=reach.grown | self._tables("insert"))
+
+    @property
+    def _written(self) -> set[str]:
+        """The tables that its own statements change, or lock."""
+        return self._tables("insert", "delete", "fill") | {self.walked}
 
     def sets(self, table: str, column: str | None) -> bool:
         """Whether it sets that column or, without one, any of the table's."""
@@ -112,10 +160,13 @@ class Job:
         any_column = not change.column or not all(each.step.code[:6].upper() == "UPDATE" for each in self.templates)
         return own_name(change.table) in self.names and (any_column or (change.column or "").lower() in self.names)
 
-    def follows(self, earlier: Job) -> bool:
-        """Whether it may read what the other one writes."""
-        written = {each.step.table for each in earlier.templates} | earlier._tables("insert", "delete", "fill")
-        return bool(written & self.names)
+    def follows(self, earlier: Sequence[Job]) -> list[Job]:
+        """Those of the earlier backfills that share a table with it."""
+        if not earlier:
+            return []
+        routes = self.routes()
+        reach = self.reach(routes)
+        return [job for job in earlier if reach.meets(job.reach(routes))]
 
     def find_table(self) -> Table | None:
         return find_table(self.session, self.table)
@@ -127,10 +178,33 @@ class Job:
         keys = self.keys_class(self.session, table)
         moved = next((column.name for column in keys.columns if self.sets(table.name, column.name)), None)
         cause = f"the backfill changes its key column {moved}" if moved else keys.obstacle()
+        if not cause and (stuck := self._written_without_transactions()):
+            cause = f"the engine of {min(stuck)} has no transactions"
         if cause:
             hint = "mend that first, or make the change in an ordinary file"
             raise self._refusal(self.directive, f"{self.table} cannot be walked in batches: {cause}", hint)
+        mirrors = [name for name in self.copies if any(writes(each.definition, name) for each in table.triggers)]
+        if mirrors and not self.checks and not keys.triggers_see_copies() and keys.nth(1):
+            message = f"at this isolation level, a trigger can miss a row that was just copied to {mirrors[0]}"
+            raise self._refusal(self.directive, message, "add a `-- sqlmigrate:verify` that compares the two tables")
         return keys
+
+    def _written_without_transactions(self) -> set[str]:
+        stuck = self.keys_class.without_transactions(self.session)
+        if not stuck:
+            return stuck
+        routes = self.routes()
+        written = self._written | (self.names & routes.routines)
+        return stuck & routes.of(["UPDATE", *map(self.session.dialect.quote, written)]).tables
+
+    def require_divisible(self, keys: Keys) -> None:
+        """Refuses a statement that is right only when all rows are in one batch."""
+        key = {column.name.lower() for column in keys.columns}
+        for template in self.templates:
+            if found := indivisible(template, self.walked, key, self._reread):
+                message = f"this statement cannot be run on {self.table} in batches: {found[0]}"
+                hint = f"{found[1]}; or make the change in an ordinary file"
+                raise FileError(message, place=template.step.place(), hint=hint)
 
     def queued(self, table: Table) -> Progress:
         used = [column.name for column in table.columns if column.name.lower() in self.names]
@@ -141,21 +215,33 @@ class Job:
             self.session.send(step.statement.text, origin=step)
             self.session.flush()
 
+    def takes_a_range(self, keys: Keys) -> bool:
+        """Whether no app can change a row between the backfill's reading it and its writing."""
+        return not keys.locks_rows or (len(self.templates) == 1 and self.templates[0].keeps_to_each_row)
+
+    def change_exactly(self, keys: Keys, rows: Sequence[Key]) -> None:
+        """Locks these rows, and runs the statements on no others."""
+        self.change(partial(keys.among, keys.lock(rows)))
+
     def change(self, condition: Callable[[str], str]) -> None:
         """Runs the statements on the rows that meet the condition."""
-        for template in self.templates:
-            self.session.interrupts.check()
-            try:
-                self.session.send(template.fill(condition), origin=template.step)
-                self.session.flush()
-            except DatabaseError as error:
-                # Past the first mark, the server's position is not the file's.
-                error.offset = error.offset if (error.offset or 0) < template.marks[0][0] else None
-                raise
+        with self.keys_class.unrestricted(self.session):
+            for template in self.templates:
+                self.session.interrupts.check()
+                try:
+                    self.session.send(template.fill(condition), origin=template.step)
+                    self.session.flush()
+                except DatabaseError as error:
+                    # Past the first mark, the server's position is not the file's.
+                    error.offset = error.offset if (error.offset or 0) < template.marks[0][0] else None
+                    raise
 
     def rehearse(self) -> None:
         """Has the server check the SQL, while a mistake can still be put right by editing the file."""
-        self.change(lambda _: "(1 = 0)")
+        self.session.send(f"SAVEPOINT {_SAVEPOINT}")
+        self.change(lambda _: NO_ROW)
+        # Even on no rows, a count is inserted and a statement's trigger fires.
+        self._unwind()
         for check in self.checks:
             self._ask(check, "EXPLAIN ")
 
@@ -195,6 +281,17 @@ class Job:
                 raise
             return True, None
 
+    def lacks_a_name(self) -> bool:
+        """Whether the server misses a table or column that it uses."""
+        try:
+            with self.looking():
+                self.rehearse()
+        except StatementError as error:
+            if not self.keys_class.is_missing(error):
+                raise
+            return True
+        return False
+
     @contextmanager
     def looking(self) -> Iterator[None]:
         """The session as the file's statements find it, in a transaction or savepoint that is rolled back."""
@@ -207,7 +304,7 @@ class Job:
                     stack.enter_context(state.for_run())
                     stack.enter_context(finally_(lambda: state.finish(program, failed=True)))
                     state.prepare(program)
-                session.send("SAVEPOINT sqlmigrate_look" if nested else "BEGIN")
+                session.send(f"SAVEPOINT {_SAVEPOINT}" if nested else "BEGIN")
                 session.flush()
                 stack.enter_context(finally_(self._unwind if nested else session.rollback))
                 for step in program.reader.preamble:
@@ -220,8 +317,8 @@ class Job:
             raise explain(error, program) from error.__cause__
 
     def _unwind(self) -> None:
-        self.session.query("ROLLBACK TO SAVEPOINT sqlmigrate_look")
-        self.session.query("RELEASE SAVEPOINT sqlmigrate_look")
+        self.session.query(f"ROLLBACK TO SAVEPOINT {_SAVEPOINT}")
+        self.session.query(f"RELEASE SAVEPOINT {_SAVEPOINT}")
 
 
 def own_name(table: str) -> str:

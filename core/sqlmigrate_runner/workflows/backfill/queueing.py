@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
 from ...database.apps import Apps, Release
-from ...database.backfills import DONE, QUEUED, WALKED, Backfills, Keys
+from ...database.backfills import DONE, QUEUED, WALKED, Backfills, Progress
+from ...database.facts import Facts
+from ...database.keys import EVERY_ROW, Keys
 from ...errors import DatabaseError
 from ..backoff import Backoff
 from .dual_write import objection
 from .job import Job
+from .listing import Listing
 
 if TYPE_CHECKING:
     from ..run import Run
@@ -22,31 +26,36 @@ ONE_BATCH = 1000
 _TRIES = 3
 
 
-def queue(run: Run, job: Job, unfinished: Iterable[Job]) -> None:
+def queue(run: Run, job: Job, unfinished: Sequence[Job]) -> None:
     session, backoff = run.session, Backoff(run.traffic, job.file)
-    # Even an empty table may be about to get its rows from an earlier backfill.
-    waits = any(map(job.follows, unfinished))
     with session.lock.briefly():
+        # Even an empty table may be about to get its rows from an earlier backfill.
+        awaited = job.follows(unfinished)
         Backfills(session).create()
-        releases = Apps(session).active()
+        if job.reads_what_it_sets:
+            Facts(session).create()
+        releases, snapshot = Apps(session).active(), job.needs_snapshot()
+    # A lock that comes with the transaction leaves no choice of isolation level.
+    begin = partial(job.keys_class.begin, session, snapshot=snapshot) if session.lock.spans_run else None
     for attempt in count():
         try:
-            with run.file_transaction(job.program, kind="backfill"):
+            with job.keys_class.giving_way(), run.file_transaction(job.program, kind="backfill", begin=begin):
                 job.set_up()
                 keys = job.keys()
-                progress, problem = job.queued(keys.table), None
                 job.rehearse()
-                if not waits and is_quick(job, keys, releases, busy=attempt >= _TRIES):
-                    # Gives way to writers in the same manner as a batch.
-                    keys.nth(ONE_BATCH, claim=True)
-                    rows = keys.count()
-                    job.change(lambda _: "(1 = 1)")
-                    problem = job.verify()
-                    progress = progress._replace(state=WALKED if problem else DONE, rows_done=rows, rows_total=rows)
+                busy = attempt >= _TRIES or (snapshot and keys.locks_rows and not begin)
+                if not awaited and is_quick(job, keys, releases, busy=busy):
+                    progress, problem = _finish(job, keys), job.verify()
+                    progress = progress._replace(state=WALKED if problem else DONE)
+                else:
+                    progress, problem = _put_off(job, keys, releases, awaited), None
                 run.state.leave(job.program)
                 Backfills(session).insert(progress)
             break
         except DatabaseError as error:
+            # What fails after the commit must not make the file run again.
+            if job.version in run.history.versions.records:
+                raise
             backoff.pause(error)
     # What is said below follows the lines of this file and of those before it.
     run.durability.confirm()
@@ -63,3 +72,27 @@ def is_quick(
     if not keys.nth(1):
         return True
     return not (busy or keys.nth(ONE_BATCH + 1) or objection(job, releases, confirmed=False, planned=planned))
+
+
+def _finish(job: Job, keys: Keys) -> Progress:
+    # A few rows may have come since they were counted.
+    rows = keys.page(2 * ONE_BATCH)
+    if job.takes_a_range(keys):
+        # Gives way to writers in the same manner as a batch.
+        keys.nth(ONE_BATCH, claim=True)
+        job.change(lambda _: EVERY_ROW)
+    else:
+        job.change_exactly(keys, rows)
+    return job.queued(keys.table)._replace(rows_done=len(rows), rows_total=len(rows))
+
+
+def _put_off(job: Job, keys: Keys, releases: Sequence[Release], awaited: Sequence[Job]) -> Progress:
+    job.require_divisible(keys)
+    progress = job.queued(keys.table)
+    if not job.reads_what_it_sets or objection(job, releases, confirmed=False):
+        return progress
+    routes = job.routes() if awaited else None
+    if routes and any(job.walked in earlier.reach(routes).grown for earlier in awaited):
+        return progress
+    # A small table would have been changed by now, and none of its later rows.
+    return Listing(keys, job.version).make(progress)

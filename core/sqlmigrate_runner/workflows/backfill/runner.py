@@ -48,12 +48,10 @@ def run_backfills(
     with session.interrupts.deferred():
         for progress in _chosen(backlog, version, restart):
             job = backlog.job(progress.version)
-            for earlier in backlog.unfinished():
-                if earlier is job:
-                    break
-                if not progress.complete and job.follows(earlier):
-                    hint = "run `backfill run` without a version"
-                    raise Held(f"{job.file} may read what {earlier.file} has yet to write", hint=hint)
+            unfinished = backlog.unfinished()
+            if job in unfinished and (awaited := job.follows(unfinished[: unfinished.index(job)])):
+                hint = "run `backfill run` without a version"
+                raise Held(f"{job.file} shares a table with {awaited[0].file}, which comes first", hint=hint)
             releases = Apps(session).active()
             with job.looking():
                 # The confirmation holds for the whole walk, but a release that does not map the column stops it.

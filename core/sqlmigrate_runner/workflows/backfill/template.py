@@ -15,7 +15,7 @@ _QUERIES = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
 AFTER_WHERE = frozenset("GROUP HAVING WINDOW ORDER LIMIT FETCH FOR ON RETURNING".split())
 _BEFORE_TABLE = frozenset("UPDATE FROM JOIN STRAIGHT_JOIN USING ONLY IGNORE LOW_PRIORITY REPLACE ,".split())
 _NO_ALIAS = AFTER_WHERE | frozenset(
-    "SET WHERE JOIN LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN USING USE FORCE IGNORE INDEXED NOT".split()
+    "SET WHERE JOIN LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN USING USE FORCE IGNORE INDEXED NOT SELECT".split()
 )
 _FORM = "write `WHERE (a OR b) AND {batch}`"
 
@@ -48,10 +48,19 @@ class Template:
             raise refusal("{batch} does not confine this statement, so each batch could change other rows too", _FORM)
         if not all(name for _, _, name in marks):
             raise refusal(f"{{batch}} stands for rows of {table}, which this query does not read", "correct table=")
-        if _is_limited(nodes):
+        if any(node.up in ("LIMIT", "FETCH") for query in batch_queries(nodes) for node in query):
             hint = "take it out, since batches are sized for you; if the file is recorded, `repair` it afterwards"
             raise refusal("LIMIT would leave rows of a batch out", hint)
         return cls(step, nodes, marks)
+
+    @property
+    def keeps_to_each_row(self) -> bool:
+        """Whether it is an UPDATE or DELETE of one table that reads nothing but the row being changed."""
+        cursor = Cursor(self.nodes)
+        head = cursor.until({"SET", "WHERE"})
+        cursor.until({"FROM", "WHERE"})
+        joins = cursor.peek().up == "FROM" or any(node.up in ("USING", "JOIN", "STRAIGHT_JOIN", ",") for node in head)
+        return head[0].up in ("UPDATE", "DELETE") and not joins and " SELECT " not in words(self.nodes)
 
     def fill(self, condition: Callable[[str], str]) -> str:
         """`condition` is given the prefix for the table's columns."""
@@ -67,23 +76,35 @@ def _is_mark(nodes: Nodes) -> bool:
 
 def _marks(nodes: Nodes, table: str, outer: str) -> Iterator[tuple[int, int, str]]:
     for query in separated(nodes, "UNION"):
-        name = _name_in(query, table) or outer
+        name = next(aliases(query, table), outer)
         for at, node in enumerate(query):
             if node.up == "{" and _is_mark(query[at : at + 3]):
                 yield node.start, query[at + 2].end, name
             yield from _marks(node.items, table, name)
 
 
-def _name_in(query: Nodes, table: str) -> str:
-    """The table's alias in this query, or its own name, or nothing if it is not there."""
+def aliases(query: Nodes, table: str, after: frozenset[str] = _BEFORE_TABLE) -> Iterator[str]:
+    """The table's alias, or its own name, each time that this query lists it `after` one of these words."""
     padded = [END, END, END, *query, END, END]
     for at, node in enumerate(query, 3):
         before = padded[at - 3 if padded[at - 1].up == "." else at - 1]
-        if node.is_name and unquote(node.text).lower() == table and before.up in _BEFORE_TABLE:
-            after = padded[at + 2 if padded[at + 1].up == "AS" else at + 1]
-            if after.up not in (".", "="):
-                return after.text if after.is_name and after.up not in _NO_ALIAS else node.text
-    return ""
+        if node.is_name and unquote(node.text).lower() == table and before.up in after:
+            alias = padded[at + 2 if padded[at + 1].up == "AS" else at + 1]
+            if alias.up not in (".", "="):
+                yield alias.text if alias.is_name and alias.up not in _NO_ALIAS else node.text
+
+
+def has_mark(nodes: Nodes) -> bool:
+    return " { BATCH } " in words(nodes)
+
+
+def batch_queries(query: Nodes) -> Iterator[Nodes]:
+    """The queries whose rows `{batch}` has chosen, other than those within EXISTS, where only one row counts."""
+    if has_mark(query):
+        yield query
+        for before, node in pairwise([END, *query]):
+            if before.up != "EXISTS":
+                yield from batch_queries(node.items)
 
 
 def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
@@ -98,14 +119,6 @@ def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
         return any(_is_confined(node.items, ors) for node in sources)
 
     return all(map(is_confined, separated(nodes, "UNION")))
-
-
-def _is_limited(query: Nodes) -> bool:
-    """Whether a LIMIT applies to rows that `{batch}` has chosen. Within EXISTS it changes nothing."""
-    if " { BATCH } " not in words(query):
-        return False
-    inner = (node.items for before, node in pairwise([END, *query]) if before.up != "EXISTS")
-    return any(node.up in ("LIMIT", "FETCH") for node in query) or any(map(_is_limited, inner))
 
 
 def _is_query(node: Node) -> bool:

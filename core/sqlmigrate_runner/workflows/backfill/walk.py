@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from ...database.backfills import DONE, QUEUED, RUNNING, WALKED, Backfills, Progress
+from ...database.backfills import DONE, LISTED, QUEUED, RUNNING, WALKED, Backfills, Key, Progress
+from ...database.facts import Facts
 from ...errors import DatabaseError, HistoryError, MigrationError, UsageError
 from ..backoff import Backoff
 from ..explain import explain
 from ..run import Run
 from .job import Job
+from .listing import Listing
 from .queueing import ONE_BATCH
 from .wording import describe
 
@@ -45,6 +47,9 @@ class Walk:
         self.queue = Backfills(run.session)
         with job.looking():
             self.keys = job.keys()
+            self.snapshot = job.needs_snapshot()
+        job.require_divisible(self.keys)
+        self.listing = Listing(self.keys, job.version)
         self.key_columns = [column.name for column in self.keys.columns]
         # Small, since a row may cost anything.
         self.size = ONE_BATCH // 10
@@ -52,8 +57,12 @@ class Walk:
     def complete(self, *, restart: bool) -> Progress:
         session, told, pause = self.session, time.monotonic(), max(self.pace.pause, self.keys.least_pause)
         with self._settled():
+            if self.job.reads_what_it_sets:
+                Facts(session).create()
             if restart:
-                self._commit(lambda _: self.job.queued(self.keys.table))
+                self._commit(self._forget)
+            # A list is of the rows at one moment.
+            self._commit(self._start, snapshot=self.job.reads_what_it_sets)
             while (progress := self._commit(self._advance)).state in (QUEUED, RUNNING):
                 line = f"Backfill {self.job.version}: {describe(progress, pause / self.pace.batch_seconds)}"
                 session.reporter.progress(line)
@@ -66,8 +75,7 @@ class Walk:
         if problem:
             raise Unverified(
                 f"{self.job.file} has been through every row, but {problem}",
-                hint="find what writes such rows, or what the statement misses; "
-                f"then run `backfill run {self.job.version} --restart`",
+                hint=f"find what writes such rows, or what the statement misses; then {self.job.restart_advice}",
             )
         with self._settled():
             return self._commit(lambda now: now._replace(state=DONE) if now.state == WALKED else now)
@@ -78,13 +86,13 @@ class Walk:
         with self.keys.for_walk(), self.run.state.for_run(), self.run.traffic.for_run():
             yield
 
-    def _commit(self, work: Callable[[Progress], Progress]) -> Progress:
+    def _commit(self, work: Callable[[Progress], Progress], *, snapshot: bool = False) -> Progress:
         """One transaction, tried again for as long as it fails only for other sessions' locks."""
         run, backoff = self.run, Backoff(self.run.traffic, self.job.file)
         try:
             while True:
                 try:
-                    return self._transaction(work)
+                    return self._transaction(work, snapshot=snapshot or self.snapshot)
                 except DatabaseError as error:
                     if self.size > 1 and self.keys.locks_rows and run.traffic.is_timeout(error):
                         # Closes in on the busy row, which can then be waited for while no other is held.
@@ -98,11 +106,11 @@ class Walk:
             )
             raise explain(error, self.job.program) from error.__cause__
 
-    def _transaction(self, work: Callable[[Progress], Progress]) -> Progress:
+    def _transaction(self, work: Callable[[Progress], Progress], *, snapshot: bool) -> Progress:
         run, program = self.run, self.job.program
         self.session.interrupts.check()
-        with run.isolated(program):
-            self.keys.begin()
+        with self.keys.giving_way(), run.isolated(program):
+            self.keys.begin(self.session, snapshot=snapshot)
             progress = self.queue.claim(self.job.version, lock=self.keys.locks_rows)
             run.enter(program, in_transaction=True)
             self.job.set_up()
@@ -113,35 +121,67 @@ class Walk:
             self.session.commit(lazily=progress.state == RUNNING)
         return progress
 
-    def _advance(self, progress: Progress) -> Progress:
-        if progress.state == QUEUED:
-            # Later rows are the writers' business, so the walk ends however fast they come.
-            last = self.keys.greatest()
-            state, total = RUNNING if last else WALKED, self.keys.estimate()
-            return progress._replace(state=state, last_key=last, rows_total=total, key_columns=self.key_columns)
-        if progress.state != RUNNING:
-            return progress
-        if list(progress.key_columns) != self.key_columns:
-            message = f"the key of {self.job.table} has changed since {self.job.file} began"
-            raise HistoryError(message, hint=f"walk it again with `backfill run {self.job.version} --restart`")
-        return self._batch(progress)
+    def _forget(self, progress: Progress) -> Progress:
+        self.listing.discard(progress)
+        return self.job.queued(self.keys.table)
 
-    def _batch(self, progress: Progress) -> Progress:
-        keys, after, started = self.keys, progress.reached_key, time.monotonic()
+    def _start(self, progress: Progress) -> Progress:
+        if progress.state != QUEUED:
+            return progress
+        if self.job.reads_what_it_sets and not progress.listed:
+            progress = self.listing.make(progress._replace(table_name=self.job.table))
+        if progress.listed:
+            return progress._replace(state=RUNNING)
+        # Later rows are the writers' business, so the walk ends however fast they come.
+        last = self.keys.greatest()
+        state, total = RUNNING if last else WALKED, self.keys.estimate()
+        return progress._replace(state=state, last_key=last, rows_total=total, key_columns=self.key_columns)
+
+    def _advance(self, progress: Progress) -> Progress:
+        if progress.state != RUNNING:
+            return self._start(progress)
+        other_table = progress.listed and progress.table_name != self.job.table
+        if other_table or [name for name in progress.key_columns if name != LISTED] != self.key_columns:
+            message = f"the table or the key that {self.job.file} walks has changed since it began"
+            raise HistoryError(message, hint=f"walk it again with `backfill run {self.job.version} --restart`")
+        started = time.monotonic()
         if self.size > 1:
-            keys.hurry()
-        found = keys.nth(self.size, after, progress.last_key, claim=self.size > 1)
-        rows = self.size if found else keys.count(after, progress.last_key)
-        alone = found and self.size == 1
-        self.job.change(
-            partial(keys.only, found) if alone else partial(keys.between, after, found or progress.last_key)
-        )
+            self.keys.hurry()
+        if progress.listed:
+            progress = self._listed_batch(progress)
+        elif self.size > 1 and self.job.takes_a_range(self.keys):
+            progress = self._range_batch(progress)
+        else:
+            progress = self._locked_batch(progress)
         seconds, budget = time.monotonic() - started, self.pace.batch_seconds
         fitting = self.size * min(budget / max(seconds, 1e-6), 2)
         self.size = max(2, round(min(fitting, budget * _ROWS_PER_SECOND)))
-        return progress._replace(
-            state=RUNNING if found else WALKED,
-            reached_key=found or progress.last_key,
-            rows_done=progress.rows_done + rows,
-            duration_ms=progress.duration_ms + math.ceil(seconds * 1000),
-        )
+        return progress._replace(duration_ms=progress.duration_ms + math.ceil(seconds * 1000))
+
+    def _listed_batch(self, progress: Progress) -> Progress:
+        self.size = min(self.size, self.keys.longest_list)
+        rows = self.listing.take(progress, self.size)
+        if rows:
+            self.job.change_exactly(self.keys, rows)
+        return _moved(progress, len(rows), (), ends=progress.rows_done + len(rows) == progress.rows_total)
+
+    def _locked_batch(self, progress: Progress) -> Progress:
+        self.size = min(self.size, self.keys.longest_list)
+        rows = self.keys.page(self.size, progress.reached_key, progress.last_key)
+        if rows:
+            self.job.change_exactly(self.keys, rows)
+        ends = len(rows) < self.size
+        return _moved(progress, len(rows), progress.last_key if ends else rows[-1], ends=ends)
+
+    def _range_batch(self, progress: Progress) -> Progress:
+        keys, after = self.keys, progress.reached_key
+        found = keys.nth(self.size, after, progress.last_key, claim=True)
+        rows = self.size if found else keys.count(after, progress.last_key)
+        self.job.change(partial(keys.between, after, found or progress.last_key))
+        return _moved(progress, rows, found or progress.last_key, ends=not found)
+
+
+def _moved(progress: Progress, rows: int, reached: Key, *, ends: bool) -> Progress:
+    return progress._replace(
+        state=WALKED if ends else RUNNING, reached_key=reached, rows_done=progress.rows_done + rows
+    )

@@ -29,7 +29,7 @@ class BackfillGate(Gate):
         from ..backfill.backlog import Backlog
         from ..backfill.holding import Holding
 
-        return Holding(Backlog(self.history))
+        return Holding(Backlog(self.history), self.triggers)
 
     @cached_property
     def triggers(self) -> list[Script]:
@@ -85,7 +85,7 @@ class BackfillGate(Gate):
                 self.holding.close_outdated()
         elif program.directive("backfill"):
             self.any_backfills = True
-            self.holding.suppose(program, self.triggers)
+            self.holding.suppose(program)
         elif any("TRIGGER" in step.code[:80].upper() for step in program.kept or ()):
             self.triggers.append(program.script)
 

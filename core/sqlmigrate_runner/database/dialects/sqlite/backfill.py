@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ....errors import DatabaseError
-from ...backfills import Keys
+from ...backfills import Key
 from ...catalog import Column
+from ...keys import Keys, rows_of
 
 
 class SQLiteKeys(Keys):
@@ -25,6 +26,9 @@ class SQLiteKeys(Keys):
             f"CASE WHEN typeof({name}) = 'text' AND instr({name}, char(0)) "
             f"THEN '(X''' || hex({name}) || ''' || '''')' ELSE quote({name}) END"
         )
+
+    def is_in(self, names: Sequence[str], keys: Sequence[Key]) -> str:
+        return super().is_in(names, keys) if len(names) == 1 else f"({', '.join(names)}) IN (VALUES {rows_of(keys)})"
 
     def obstacle(self) -> str | None:
         # SQLite allows NULL in most primary keys, and no range would hold such a row.
