@@ -125,3 +125,10 @@ def test_an_app_with_nothing_to_write_starts_on_a_standby(standby, db, tmp_path)
         site.options["env"]["PORT"] = str(port)
         site.boot().expect(0)
     assert "applied" in site.runner("status", "--check").expect(0).stdout
+
+
+def test_a_backfill_does_not_run_on_a_standby(standby, db, folder):
+    rows = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 1500);"
+    folder.numbered(rows, "-- sqlmigrate:backfill table=t\nUPDATE t SET n = 1 WHERE {batch};")
+    Migrator(db.connect(), folder).migrate()
+    assert "read-only" in shell("backfill", "run", "--url", standby.url_for(db.url), "--dir", folder).expect(1).stderr
