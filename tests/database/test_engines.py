@@ -25,6 +25,7 @@ ROUTES = {
     "procedure": (f"{MYISAM} CREATE PROCEDURE p() {LOG}", "CALL p();"),
     "beside a temporary table": (MYISAM, f"CREATE TEMPORARY TABLE scratch (v int); {LOG}"),
     "made by the file": ("DO 0;", MYISAM + LOG),
+    "made by a large file": ("DO 0;", f"-- {'x' * 1_100_000}\n{MYISAM}{LOG}"),
     "default engine": ("DO 0;", f"SET default_storage_engine = MEMORY; CREATE TABLE log (v int); {LOG}"),
 }
 

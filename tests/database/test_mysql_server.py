@@ -65,14 +65,17 @@ def test_a_waiting_runner_sees_the_first_ones_work_where_autocommit_is_off(own, 
 def test_on_a_read_only_server_an_administrator_only_looks(own, folder):
     backfill = "-- sqlmigrate:backfill table=t\nUPDATE t SET v = 2 WHERE {batch};"
     rows = "INSERT INTO t VALUES " + ", ".join(f"({n}, 1)" for n in range(2, 1100))
-    migrator = Migrator(own.connect(), folder.numbered(TABLE + rows, backfill))
+    done = "-- sqlmigrate:backfill table=t\n-- sqlmigrate:verify SELECT count(*) FROM t WHERE v = 0\n"
+    done += "UPDATE t SET v = 1 WHERE {batch};"
+    migrator = Migrator(own.connect(), folder.numbered(TABLE, done, rows, backfill))
     migrator.migrate()
     own.execute("SET GLOBAL read_only = 1")
     assert (migrator.migrate(), migrator.status().pending) == ([], [])
+    shell("backfill", "status", "--url", own.url, "--dir", folder).expect(0)
     with pytest.raises(Unsupported, match="read-only"), migrator.lock():
         pytest.fail("the lock was taken")
     assert "read-only" in shell("backfill", "run", "--url", own.url, "--dir", folder).expect(1).stderr
-    folder.write({"3.sql": "CREATE TABLE u (v int);"})
+    folder.write({"5.sql": "CREATE TABLE u (v int);"})
     with pytest.raises(Unsupported, match="read-only"):
         migrator.migrate()
     assert (own.tables(), own.value("SELECT max(v) FROM t")) == ({"t"}, 1)

@@ -68,6 +68,7 @@ def test_a_value_is_not_stored_and_comes_back_on_postgres(db, folder, setting):
     ("setting", "use"),
     [
         ("SET @v = (SELECT v FROM seen);", "UPDATE seen SET v = @v;"),
+        ("SET @v = UUID(); SET @sql = 'UPDATE seen SET v = @v';", "PREPARE s FROM @sql; EXECUTE s;"),
         ("SET @v = (SELECT v FROM seen WHERE v = 'second'), @other = 'x';", "UPDATE seen SET v = @v;"),
         (
             "SET @v = UUID(); CREATE TRIGGER t BEFORE UPDATE ON seen FOR EACH ROW SET NEW.v = @v;",
@@ -81,6 +82,16 @@ def test_a_variable_that_would_come_back_changed_is_refused_until_it_is_set(db, 
         resume(use)
     resume(f"SET @v = 'told'; {use}")
     assert seen(db) == "told"
+
+
+@pytest.mark.on(*MYSQL)
+def test_sql_that_was_built_and_has_run_is_not_needed_again(db, folder):
+    build = "SET @sql = (SELECT group_concat('UPDATE seen SET id = id + 1') FROM seen); PREPARE s FROM @sql;"
+    resume = fail(db, folder, f"{build} EXECUTE s;")
+    with pytest.raises(PartlyApplied, match="may need @sql"):
+        resume("EXECUTE s;")
+    resume(f"DEALLOCATE PREPARE s; {build} EXECUTE s;")
+    assert db.value("SELECT id FROM seen") == 3
 
 
 @pytest.mark.on("postgres")

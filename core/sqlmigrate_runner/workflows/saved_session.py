@@ -10,7 +10,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from ..database.attempts import Attempt
@@ -53,12 +53,15 @@ def _changed(state: State, now: dict[str, str | None]) -> dict[str, str | None]:
     return {name: value for name, value in now.items() if value != state.base.get(name)}
 
 
-def require_unneeded(state: State, name: str, prepared: list[Step], rest: Iterable[Step]) -> None:
+def require_unneeded(state: State, name: str, program: Program, skip: int, prepared: list[Step]) -> None:
     """Raises if the rest of the file may need this setting or variable before it sets it anew."""
     if name.startswith("@"):
-        named = rf"(?<![@\w])@[`'\"]?{re.escape(name[1:])}(?![\w$.])"
+        named = _naming(name)
         sets = rf"(?:^SET |, ?){named}`? ?:?=|^SET {named}|\bINTO {named}"
         unseen = Does.DATA if state.is_read_unseen(name) else Does.NOTHING
+        if any(_quotes(step, named) for step in islice(program.steps(), skip)):
+            # That string may be run as SQL.
+            unseen |= Does.OPAQUE
     else:
         # SET may spell a setting in words, as in TIME ZONE and SESSION AUTHORIZATION.
         named = r"\b" + "[ _]?".join(map(re.escape, name.replace("_", ""))) + r"\b"
@@ -66,7 +69,7 @@ def require_unneeded(state: State, name: str, prepared: list[Step], rest: Iterab
     # Setting it anew does not mend a statement that was prepared from it.
     stale = {_subject(step) for step in prepared if re.search(named, step.code, re.IGNORECASE)}
     is_lost = True
-    for step in rest:
+    for step in islice(program.steps(), skip, None):
         verb = step.code[:7].upper()
         if verb == "EXECUTE" and _subject(step) in stale:
             raise _refusal(name, step)
@@ -79,6 +82,22 @@ def require_unneeded(state: State, name: str, prepared: list[Step], rest: Iterab
             raise _refusal(name, step)
         if not (is_lost or stale):
             return
+
+
+def without_lost(step: Step, lost: list[str]) -> Step:
+    """A statement whose text is lost is prepared empty. It is never executed, but the file may still deallocate it."""
+    if any(re.search(rf"(?i)^PREPARE \S+ FROM {_naming(name)}", step.code) for name in lost if name.startswith("@")):
+        return step._replace(statement=step.statement._replace(text=f"PREPARE {_subject(step)} FROM 'DO 0'"))
+    return step
+
+
+def _naming(variable: str) -> str:
+    return rf"(?<![@\w])@[`'\"]?{re.escape(variable[1:])}(?![\w$.])"
+
+
+def _quotes(step: Step, named: str) -> bool:
+    tokens = step.statement.syntax.tokens(step.code) if "@" in step.code else ()
+    return any(token.kind == "string" and re.search(named, token.text, re.IGNORECASE) for token in tokens)
 
 
 def _subject(step: Step) -> str:

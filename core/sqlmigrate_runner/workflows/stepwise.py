@@ -16,7 +16,7 @@ from ..scripts.program import WORK, Program, Step
 from .backoff import Backoff
 from .progress import Progress
 from .recovery import find_start, is_setting, step_at
-from .saved_session import load_session, require_unneeded
+from .saved_session import load_session, require_unneeded, without_lost
 
 if TYPE_CHECKING:
     from .run import Run
@@ -78,9 +78,9 @@ class Stepwise:
             self._replay(step)
         lost = load_session(run.state, program, saved.get("session")) if start.skip else []
         for name in lost:
-            require_unneeded(run.state, name, start.prepare, islice(program.steps(), start.skip, None))
+            require_unneeded(run.state, name, program, start.skip, start.prepare)
         for step in start.prepare:
-            self._execute(step)
+            self._execute(without_lost(step, lost))
         if earlier and "build" in saved and run.traffic.recover(saved["build"], step_at(program, earlier.done)):
             start = find_start(program, earlier, run.history.request, took_effect=True)
         self.progress = Progress(run, program, earlier, start)

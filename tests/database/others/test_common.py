@@ -167,3 +167,16 @@ def test_releasing_a_lent_lock_keeps_nothing_of_a_block_that_failed(other, folde
             raise ZeroDivisionError
     assert other.rows("SELECT n FROM notes") == ([] if fails else [(1,)])
     assert len(other.migrator(folder.numbered("CREATE TABLE t (n int)"), lock_timeout=0).migrate()) == 1
+
+
+@pytest.mark.parametrize("other", ["h2"], indirect=True)
+def test_variables_come_back_on_a_resume_without_being_stored(other, folder):
+    head = f"SET @password = 'hunter2'; {TABLE}; SET @before = (SELECT count(*) FROM notes);\n"
+    head += "INSERT INTO notes (n) VALUES (1); CREATE TABLE t (n int);\n"
+    with pytest.raises(StatementError):
+        other.migrator(folder.numbered(head + "DROP TABLE nowhere")).migrate()
+    [(saved,)] = other.rows("SELECT CAST(saved_state AS varchar) FROM sqlmigrate_versions_attempts")
+    assert "hunter2" not in str(saved)
+    folder.numbered(head + "INSERT INTO t VALUES (length(@password) + @before)")
+    other.migrator(folder).migrate(resume=True)
+    assert other.rows("SELECT n FROM t") == [(7,)]

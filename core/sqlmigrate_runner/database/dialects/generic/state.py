@@ -68,6 +68,9 @@ class State:
 
     def not_from_text(self, program: Program, variables: Collection[str]) -> list[str]:
         """Those of these variables that the file only ever sets from the data, with no literal or other variable."""
+        if program.kept is None:
+            # A large file is not worth reading once more for this.
+            return []
         if variables and program is not self._surveyed:
             self._surveyed, self._from_text = program, _set_from_text(program)
         return [variable for variable in variables if variable.removeprefix("@") not in self._from_text]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from ....scripts.effects import Does
-from ....scripts.program import Program, Step
+from ....scripts.program import Program
 from ...session import Session
 from . import as_text
 
@@ -26,9 +27,11 @@ LIMIT 1000000
 """
 # Another engine, SQL that is built at run time, or a database that we have not listed.
 _OPENS_A_WAY = re.compile(
-    r"(?i)(?:\b|_)ENGINE\b(?![\s=:'\"`]*InnoDB\b)|\bEXECUTE\b|\bCREATE (?:OR REPLACE )?(?:DATABASE|SCHEMA)\b"
+    r"""engine\b(?![\s=:'"`]*innodb\b)|execute\b|create\s+(?:or\s+replace\s+)?(?:database|schema)\b"""
 )
 _QUALIFIER = re.compile(r"""(?:`([^`]+)`|"([^"]+)"|(?<![\w$])([\w$]++))\s*\.""")
+# Characters enough for a name that lies across two chunks.
+_OVERLAP = 200
 
 
 class Sticking:
@@ -43,7 +46,7 @@ class Sticking:
         writes = Does.DATA in program.does
         if writes and self.in_database is None:
             self.in_database = self._ask()
-        if self.in_database is False and any(map(self._may_reach_one, program.steps())):
+        if self.in_database is False and any(map(self._is_suspect, _texts(program))):
             self.in_database = None
         return writes and self.in_database is not False
 
@@ -53,13 +56,24 @@ class Sticking:
         self.others = {as_text(name).lower() for (name,) in self.session.query(_OTHER_DATABASES)}
         return any(text is None or self._is_suspect(text) for text in read_definitions(self.session))
 
-    def _may_reach_one(self, step: Step) -> bool:
-        # What is written to a temporary table goes with the session.
-        return Does.TEMPORARY not in step.does and self._is_suspect(step.code)
+    def _is_suspect(self, text: str) -> bool:
+        text = text.lower()
+        if _OPENS_A_WAY.search(text):
+            return True
+        mentioned = {name for name in self.others if name in text} if "." in text else set()
+        return bool(mentioned) and not mentioned.isdisjoint(map("".join, _QUALIFIER.findall(text)))
 
-    def _is_suspect(self, code: str) -> bool:
-        qualifiers = ("".join(groups).lower() for groups in _QUALIFIER.findall(code))
-        return _OPENS_A_WAY.search(code) is not None or not self.others.isdisjoint(qualifiers)
+
+def _texts(program: Program) -> Iterator[str]:
+    if program.kept is not None:
+        # What is written to a temporary table goes with the session.
+        yield from (step.code for step in program.kept if Does.TEMPORARY not in step.does)
+        return
+    # Searching a large file, comments and all, is many times faster than splitting it once more.
+    before = ""
+    for chunk in program.script.chunks():
+        yield before + chunk
+        before = chunk[-_OVERLAP:]
 
 
 def read_definitions(session: Session) -> list[str | None]:
