@@ -1,6 +1,7 @@
 """What a URL asks of TLS, against real servers that have it and that lack it."""
 
 import itertools
+import socket
 import subprocess
 from contextlib import closing
 
@@ -183,3 +184,11 @@ def test_an_option_beside_an_odbc_string_is_not_dropped():
 
     with pytest.raises(UsageError, match="odbc_connect"):
         connection_string(Url.parse("mssql:///?odbc_connect=DSN%3Da&Encrypt=yes"))
+
+
+def test_pymssql_is_not_asked_for_encryption_that_it_would_leave_out():
+    driver("pymssql")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"mssql+pymssql://u:p@127.0.0.1:{server.getsockname()[1]}/d?encryption=require&tds_version=7.0"
+        with pytest.raises(UsageError, match="encryption"):
+            Url.parse(f"{url}&login_timeout=1").connect()

@@ -15,6 +15,14 @@ _OPTIONS = ("charset", "tds_version", "encryption", "login_timeout", "appname")
 _CONNECTION_LOST = (20003, 20004, 20006, 20017, 20047)
 
 
+def _check_encryption(tds_version: str | None) -> None:
+    """In either of these cases the option is accepted, and the login is sent in the clear."""
+    if tuple(map(int, re.findall(r"\d+", vars(pymssql)["__version__"])[:3])) < (2, 4, 8):
+        raise UsageError("this pymssql may ignore the URL's encryption", hint="install pymssql 2.4.8 or later")
+    if tds_version and tds_version < "7.1":
+        raise UsageError("the URL asks for encryption, which its tds_version lacks", hint="use 7.1 or later")
+
+
 class PyMssql(TdsDriver):
     paramstyle = "format"
 
@@ -23,6 +31,8 @@ class PyMssql(TdsDriver):
         if url.options.keys() - _OPTIONS:
             hint = f"use {', '.join(_OPTIONS)}; ODBC's options need pyodbc"
             raise UsageError("the URL has an option that pymssql does not know", hint=hint)
+        if url.options.get("encryption", "off").lower() not in ("off", "request", "default"):
+            _check_encryption(url.options.get("tds_version"))
         given = {"server": url.host, "port": url.port, "user": url.user, "password": url.password}
         arguments = {name: str(value) for name, value in {**given, "database": url.database}.items() if value}
         connect: Any = pymssql.connect
