@@ -10,6 +10,8 @@ from .masking import mask_passwords as mask_passwords
 from .masking import one_line, safe_message
 
 _EXCERPT = 160
+# In a place's source, stands after the blanks that replace the start of the line.
+ELIDED = "..."
 
 
 class Place:
@@ -26,6 +28,8 @@ class Place:
         if not self.source.strip():
             return []
         start = max(0, min((self.column or 0) - _EXCERPT // 2, len(self.source) - _EXCERPT))
+        if self.source.lstrip().startswith(ELIDED):
+            start = max(start, self.source.index(ELIDED) + len(ELIDED))
         before, after = "..." * (start > 0), "..." * (start + _EXCERPT < len(self.source))
         shown = self.source[start : start + _EXCERPT]
         text = "".join(char if char.isprintable() else " " for char in shown)

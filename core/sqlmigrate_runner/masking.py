@@ -15,7 +15,8 @@ SECRET_NAME = (
     r"passw(?:or)?d|passphrase|pwd|secret(?!ar)|token(?!i[sz])|credential"
     r"|(?:api|access|account|private|master|licen[cs]e|signing)[-_ ]?key"
 )
-_QUOTED = r"""'+(?:[^'\\]|\\.|'')*+'?|"(?:[^"\\]|\\.|"")*+"?|\{(?:[^}]|\}\})*+\}?"""
+# MySQL's messages close their own quote right after the SQL's, and go on with "at line".
+_QUOTED = r"""'+(?:[^'\\]|\\.|''(?! at line \d))*+'?|"(?:[^"\\]|\\.|"")*+"?|\{(?:[^}]|\}\})*+\}?"""
 # Without quotes, a value may hold anything. It ends at the next option, or where a message goes on.
 _BARE = r"(?:(?![ ;&][\w ]{1,30}=|: )[^\n])++"
 _SETTING = (

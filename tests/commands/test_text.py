@@ -90,6 +90,17 @@ def test_a_line_break_in_a_name_or_a_note_starts_no_line(cli, folder):
         assert not re.search(r"(?m)^\s*::", each.output)
 
 
+@pytest.mark.on("postgres", "mariadb")
+def test_drift_shows_no_secret_of_a_definition(cli, db, folder):
+    folder.numbered("CREATE TABLE t (api_key varchar(20) DEFAULT 'hunter2')")
+    cli("apps", "register", "shop").expect(0)
+    cli("migrate").expect(0)
+    db.execute("ALTER TABLE t ALTER api_key SET DEFAULT 'zebra'")
+    for options in ([], ["--json"]):
+        output = cli("drift", *options).expect(1).output
+        assert "'*****'" in output and not LEAK.search(output)
+
+
 def test_a_log_record_is_one_safe_message(folder, caplog):
     migrator = Migrator(sqlite3.connect(":memory:"), folder.write({"repeatable/a\n\x1b[2J.sql": ""}))
     with caplog.at_level(logging.INFO, "sqlmigrate_runner"):

@@ -87,6 +87,7 @@ def test_no_echo_of_a_statement_shows_its_secret(case, data):
         ("postgres", "CREATE ROLE app PASSWORD\n'QZ'Q QZ';\nSELECT 1;"),
         ("postgres", "SELECT 'a;\nCREATE ROLE app PASSWORD 'QZ QZ';"),
         ("postgres", "SET app.secret TO QZ"),
+        ("postgres", "ALTER DATABASE d SET app.secret = QZ"),
         ("postgres", "DO $$ DECLARE p text := 'QZ'; BEGIN EXECUTE format('ALTER ROLE a PASSWORD %L', p); END $$"),
         ("postgres", "DO 'BEGIN CREATE ROLE a PASSWORD ''QZ''; END'"),
         ("postgres", "SELECT f('host=h password=QZ'), g('postgres://u:Q@Z/Q@h/d'), h('u:QZ@tcp(h:1)/d')"),
@@ -114,6 +115,9 @@ def test_a_secret_is_hidden_however_it_is_quoted(dialect, text):
     [
         "CREATE TABLE users (id int, password varchar(128) NOT NULL, state text DEFAULT 'new', \"b\" int)",
         "ALTER TABLE users ADD COLUMN password text",
+        "CREATE TABLE users (password text, secret bytea)",
+        "CREATE TYPE login AS (password text)",
+        "CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN n := m; NEW.password := hashed; RETURN NEW; END $$",
         "UPDATE users SET password = old_password, token=NULL WHERE id = 12",
         "INSERT INTO staff VALUES ('secretary', 'https://example.com:8080/a', 'a@example.com', '12:00')",
         "CREATE ROLE reader NOLOGIN IN ROLE staff",

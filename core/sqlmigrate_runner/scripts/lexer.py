@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..errors import FileError, Place
+from ..errors import ELIDED, FileError, Place
 from .directives import Directive, parse_comment
 from .syntax import Syntax
 
@@ -56,7 +56,7 @@ class Statement(NamedTuple):
     def place(self, file: str, offset: int | None = None) -> Place:
         """Where the character at `offset` is, or the statement as a whole."""
         # What stands before it may be the end of another statement's secret.
-        lead = "... ".rjust(len(self.lead))[-len(self.lead) :] if self.lead.strip() else self.lead
+        lead = ELIDED.rjust(len(self.lead))[-len(self.lead) :] if self.lead.strip() else self.lead
         text = lead + self.masked()
         at = min(len(self.lead) + (offset or 0), len(text))
         start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)

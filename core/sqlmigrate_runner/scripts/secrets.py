@@ -27,7 +27,7 @@ _KEY = r"crypt|authenticat|bearer|(?:@|\b(?:set|pragma)\s++)[\w.]{0,60}key\b|\ba
 _SENSITIVE = re.compile(rf"{SECRET_NAME}|(?<![a-z])(?:pass|pw|dsn)(?![a-z])|{_LOGIN}|{_CONNECTION}|{_KEY}", re.I)
 _QUOTE = re.compile(r"['\"`‘’“”]|\$\w*+\$")
 # Beside these words, `password` is a column or a variable, and what follows it is no value.
-_OF_COLUMNS = frozenset("TABLE COLUMN INDEX VIEW FUNCTION PROCEDURE TRIGGER DECLARE SELECT INSERT UPDATE".split())
+_OF_COLUMNS = frozenset("TABLE TYPE COLUMN INDEX VIEW FUNCTION PROCEDURE TRIGGER DECLARE SELECT INSERT UPDATE".split())
 _BEFORE_VALUE = frozenset("PASSWORD SECRET BY TO = :=".split())
 _NO_VALUE = _BEFORE_VALUE | set("( ) , ; @ NULL DEFAULT ON OFF TRUE FALSE FOR EXPIRE RANDOM HISTORY REQUIRE".split())
 # The text of an error that the file raises is there to be read.
@@ -91,7 +91,8 @@ class Secrets:
     def _whole_values(self, message: str) -> Iterator[Span]:
         lower = message.lower()
         for value in (value for value in self.values if value in lower):
-            edge = "'" if value in self.open_words else r"\W"
+            # As a plain word, this could be a name or a part of the sentence.
+            edge = "'" if value in self.open_words or len(value) < 4 else r"\W"
             found = re.finditer(rf"(?i)(?<={edge}){re.escape(value)}(?={edge})", f" {message} ")
             yield from ((match.start() - 1, match.end() - 1) for match in found)
 
@@ -142,9 +143,10 @@ def _spans(text: str, syntax: Syntax, *, comments: bool = True, depth: int = 0) 
             code.append(token)
             if token.kind in ("string", "name"):
                 yield from _shifted(password_spans(token.text), token.offset)
-    for part in _parts(code):
+    parts = _parts(code)
+    for part in parts:
         if depth or is_sensitive(_joined(part)):
-            yield from _bare_values(part)
+            yield from _bare_values(part, in_table=len(parts) > 1)
             for index, token in enumerate(part):
                 if _is_body(part, index) and depth < _NESTED_BODIES:
                     start, end = _inside(token)
@@ -195,14 +197,12 @@ def _is_literal(tokens: Sequence[Token], index: int) -> bool:
     return (token.kind == "number" and len(token.text) > 3) or token.text[:2].lower() == "0x"
 
 
-def _bare_values(tokens: Sequence[Token]) -> Iterator[Span]:
+def _bare_values(tokens: Sequence[Token], *, in_table: bool) -> Iterator[Span]:
     """Values that are written like names: without quotes, or in the wrong ones."""
     for _, group in groupby(tokens, key=lambda token: token.text == ";"):
         clause = list(group)
         words = [token.text.upper() for token in clause]
-        sets_secret = bool(re.search(f"(?i){_LOGIN}", _joined(clause))) or (
-            _OF_COLUMNS.isdisjoint(words) and (words[0] in ("SET", "PRAGMA") or not _BEFORE_VALUE.isdisjoint(words[:6]))
-        )
+        sets_secret = not in_table and _sets_secret(clause, words)
         in_rows, value_end = False, -1
         for token, before, word, after in zip(clause, ["", *words], words, [*words[1:], ""], strict=False):
             in_rows |= word == "VALUES"
@@ -214,6 +214,16 @@ def _bare_values(tokens: Sequence[Token]) -> Iterator[Span]:
                 yield _inside(token)
             elif token.kind == "name" and (in_rows or before in ("=", ":=", "DEFAULT")) and after != ".":
                 yield _inside(token)
+
+
+def _sets_secret(clause: Sequence[Token], words: Sequence[str]) -> bool:
+    """Whether a bare word in the place of a value is a value, and not a column or a variable."""
+    if re.search(_LOGIN, _joined(clause), re.IGNORECASE):
+        return True
+    if words[0] == "ALTER" and "SET" in words and "TABLE" not in words:
+        return True
+    misspelt_login = words[0] in ("CREATE", "ALTER") and "PASSWORD" in words
+    return _OF_COLUMNS.isdisjoint(words) and (words[0] in ("SET", "PRAGMA") or misspelt_login)
 
 
 def _inside(token: Token) -> Span:

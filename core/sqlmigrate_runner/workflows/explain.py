@@ -27,7 +27,8 @@ def explain(error: DatabaseError, program: Program) -> StatementError:
     step = error.origin if isinstance(error.origin, Step) else None
     place = error.place or (_place(error, step) if step else Place(program.script.name))
     _hide_secrets(error, program, step)
-    details = [*(_lookalikes(step, program) if step else ()), *error.details]
+    details = _lookalikes(step, program) if step else []
+    details += (line for detail in error.details for line in detail.split("\n"))
     explained = StatementError(error.message, place=place, details=details, hint=_hint(error))
     explained.code, explained.connection_lost = error.code, error.connection_lost
     explained.suppressed = error.suppressed

@@ -77,7 +77,19 @@ def differing(old: Items, new: Items) -> list[str]:
 def changes(key: Key, old: Items, new: Items) -> Iterator[Change]:
     """A table that came or went is one change."""
     for item in [TABLE] if (TABLE in old) != (TABLE in new) else differing(old, new):
-        yield Change(name_of(key), item, text(old.get(item)), text(new.get(item)))
+        yield Change(name_of(key), item, _shown(item, old), _shown(item, new))
+
+
+def _shown(item: str, items: Items) -> str | None:
+    """Without secrets. A column's own name may be all that says that its default is one."""
+    from ...scripts.secrets import mask_sql
+    from ...scripts.syntax import Syntax
+
+    definition = text(items.get(item))
+    if definition is None:
+        return None
+    heading = " ".join(_WORD.findall(item)) + " "
+    return mask_sql(heading + definition, Syntax(name_quotes='"`'))[len(heading) :]
 
 
 def text(value: Any) -> str | None:
