@@ -30,11 +30,11 @@ ROUTES = {
 }
 
 
-def lose_connection_after(db, folder, before, write, ending=""):
+def lose_connection_after(db, folder, before, write, ending="", **login):
     """Ends the session once the write is done, which leaves what a kill does. Returns a migrator for the rerun."""
     folder.numbered(PLAIN, before, f"{write}\nDO SLEEP(60);{ending}")
     with ThreadPoolExecutor(1) as thread:
-        run = thread.submit(Migrator(db.connect(), folder).migrate)
+        run = thread.submit(Migrator(db.connect(**login), folder).migrate)
         db.execute(f"KILL {wait_for(db, 'DO SLEEP')}")
     assert run.exception().connection_lost
     return Migrator(db.connect(), folder.numbered(PLAIN, before, write + ending))
@@ -88,6 +88,18 @@ def test_a_write_to_another_database_is_marked(db, make_db, folder, by_trigger):
     write = f"INSERT INTO `{other.name}`.log VALUES (1);"
     route = (f"CREATE TRIGGER far AFTER UPDATE ON t FOR EACH ROW {write}", "UPDATE t SET v = 2;")
     assert is_refused(lose_connection_after(db, folder, *(route if by_trigger else ("DO 0;", write))))
+
+
+@pytest.mark.parametrize(
+    ("rights", "state"), [("ALL", "pending"), ("SELECT, INSERT, UPDATE, DELETE, CREATE", "partial")]
+)
+def test_a_login_that_is_shown_no_triggers_is_marked(db, folder, rights, state):
+    db.execute(f"CREATE USER {db.name} IDENTIFIED BY 'pw'", f"GRANT {rights} ON {db.name}.* TO {db.name}")
+    try:
+        migrator = lose_connection_after(db, folder, "DO 0;", "UPDATE t SET v = 2;", user=db.name, password="pw")
+    finally:
+        db.execute(f"DROP USER {db.name}")
+    assert migrator.status().files[-1].state == state
 
 
 def test_without_such_a_table_a_plain_rerun_follows_a_lost_connection(db, folder):

@@ -15,6 +15,15 @@ _ANY_SUCH_TABLE = """
 SELECT 1 FROM information_schema.engines WHERE transactions = 'NO' AND (engine = @@default_storage_engine
     OR engine IN (SELECT engine FROM information_schema.tables WHERE table_schema = DATABASE())) LIMIT 1
 """
+# A login without this right is shown no triggers, and perhaps only some of the tables.
+_SEES_ALL = """
+SELECT 1 FROM (
+    SELECT grantee, privilege_type FROM information_schema.user_privileges
+    UNION ALL SELECT grantee, privilege_type FROM information_schema.schema_privileges
+    WHERE CAST(DATABASE() AS BINARY) LIKE CAST(table_schema AS BINARY)
+) AS grants
+WHERE privilege_type = 'TRIGGER' AND CAST(REPLACE(grantee, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY) LIMIT 1
+"""
 _OTHER_DATABASES = """
 SELECT CAST(schema_name AS BINARY) FROM information_schema.schemata
 WHERE schema_name NOT IN (DATABASE(), 'information_schema', 'performance_schema', 'sys') LIMIT 1000000
@@ -51,7 +60,7 @@ class Sticking:
         return writes and self.in_database is not False
 
     def _ask(self) -> bool:
-        if self.session.value(_ANY_SUCH_TABLE):
+        if self.session.value(_ANY_SUCH_TABLE) or not self.session.value(_SEES_ALL):
             return True
         self.others = {as_text(name).lower() for (name,) in self.session.query(_OTHER_DATABASES)}
         return any(text is None or self._is_suspect(text) for text in read_definitions(self.session))
