@@ -38,6 +38,19 @@ class Rename:
         # The new column's default while both exist. A trigger knows by it that an INSERT left the column out.
         self.default = old.default if steady and self.lends_default() else None
 
+    @classmethod
+    def exactly(cls, session: Session, table: Table, column: Column) -> Column:
+        """The column with its true default, where the catalog shows only an approximation."""
+        return column
+
+    @classmethod
+    def server_obstacles(cls, session: Session, table: str) -> Iterator[str]:
+        """What the server or the login has against a rename in this table, whose name is as SQL spells it.
+
+        Asked again before the files run, since they are seldom written where they are applied.
+        """
+        return iter(())
+
     def lends_default(self) -> bool:
         """Whether a column that is added can be given the old one's default."""
         return True
@@ -60,7 +73,7 @@ class Rename:
 
     def helper(self, purpose: str) -> str:
         """A name for a trigger, a function or the like."""
-        return _fitted(f"{purpose}_{self.table.name}_{self.old.name}_{self.new}")
+        return helper_name(purpose, self.table.name, self.old.name, self.new)
 
     def copy_name(self, name: str) -> str:
         """What the copy of an index or constraint is called."""
@@ -137,6 +150,7 @@ class Rename:
     def obstacles(self) -> Iterator[str]:
         """Whatever cannot be carried over safely, by name."""
         table, old = self.table, self.old
+        yield from self.server_obstacles(self.session, self.T)
         if not key_of(table):
             yield f"{table.name} has no primary key for the backfill to walk"
         if old.name in (column.name for column in key_of(table)):
@@ -146,7 +160,7 @@ class Rename:
         if old.nullable and old.default != self.default:
             yield f"its default {old.default} cannot be told from a value, nor a NULL from a value left out"
         for column in table.columns:
-            if column is not old and any(mentions(sql, old.name) for sql in (column.generated, column.default)):
+            if column.name != old.name and any(mentions(sql, old.name) for sql in (column.generated, column.default)):
                 yield f"the column {column.name} is computed from it"
         for trigger in table.triggers:
             if mentions(trigger.definition, old.name):
@@ -188,6 +202,10 @@ class Rename:
         """A condition that sees every difference, be it only of case or of NULL."""
         raise NotImplementedError
 
+    def has_unfilled_rows(self) -> bool:
+        """Once both columns exist. If there is no such row, it reads the whole table."""
+        return bool(self.session.query(f"SELECT 1 FROM {self.T} WHERE {self.differ(self.NEW, self.OLD)} LIMIT 1"))
+
     def expand(self) -> str:
         raise NotImplementedError
 
@@ -221,6 +239,15 @@ class Rename:
 
 def mentions(sql: str | None, name: str) -> bool:
     return re.search(rf"(?<![\w']){re.escape(name)}(?![\w'])", sql or "", re.IGNORECASE) is not None
+
+
+def helper_name(purpose: str, table: str, old: str, new: str) -> str:
+    return _fitted(f"{purpose}_{table}_{old}_{new}")
+
+
+def copy_mark(old: str) -> str:
+    """The new column's comment while both exist, where an app's login cannot see triggers."""
+    return f"COMMENT 'sqlmigrate: copy {hashlib.sha256(old.encode()).hexdigest()[:8]}'"
 
 
 def _fitted(name: str) -> str:

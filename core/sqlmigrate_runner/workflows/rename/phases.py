@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...errors import FileError
 from ...scripts.folder import LATER
 from ...scripts.text import read_chunks
+from ..new_file import slug_of
 
 if TYPE_CHECKING:
     from ...scripts.folder import Script
@@ -35,6 +36,11 @@ class Heading(NamedTuple):
         name = os.path.basename(path)
         match = "rename_" in name and _HEADING.match(next(read_chunks(path, encoding, name), ""))
         return cls(*match.groups()) if match else None
+
+
+def stem_of(table: str, old: str, new: str) -> str:
+    """What the names of a rename's files have between the version and the step."""
+    return slug_of(f"rename {table} {old} to {new}"[:60])
 
 
 def waiting_in(directory: str) -> list[str]:

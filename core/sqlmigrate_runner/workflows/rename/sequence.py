@@ -16,8 +16,8 @@ from ...scripts.syntax import NAME, name_parts
 from ...scripts.version import Version
 from ...settings import Settings
 from ..history import History
-from ..new_file import next_names, slug_of, write_new
-from .phases import BACKFILL, CONTRACT, EXPAND, Heading, waiting_in
+from ..new_file import next_names, write_new
+from .phases import BACKFILL, CONTRACT, EXPAND, Heading, stem_of, waiting_in
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def write_rename(history: History, request: str) -> Written:
     steps = {EXPAND: rename.expand(), BACKFILL: rename.backfill(), **rename.enforce()}
     steps = {step: sql for step, sql in steps.items() if sql} | {CONTRACT: rename.contract()}
     column = f"{rename.T}.{rename.OLD}"
-    stem = slug_of(f"rename {rename.table.name} {rename.old.name} to {rename.new}"[:60])
+    stem = stem_of(rename.table.name, rename.old.name, rename.new)
     names = next_names(settings.folder(), [f"{stem}_{step}" for step in steps if step != CONTRACT])
     names.append(f"{LATER}/{stem}_{CONTRACT}.sql")
     after = f"-- sqlmigrate:after-backfill {Version.parse(names[1])}\n"
@@ -77,6 +77,7 @@ def _prepare(history: History, request: str) -> Rename:
         raise UsageError(f"{table.name} has no column {old}", hint=hint)
     if any(rules.key(other.name) == rules.key(new) for other in table.columns):
         raise UsageError(f"{table.name} has a column {new} already", hint="choose another name")
+    column = kind.exactly(session, table, column)
     called = calls(parse(column.default or "", rules.syntax))
     steady = all(rules.stored(function).lower() in rules.stable_functions for function in called)
     rename: Rename = kind(session, catalog, table, column, new, steady=steady)
@@ -93,7 +94,7 @@ def _plan(names: list[str], old: str, new: str) -> list[str]:
     expand, backfill, *enforce = (str(Version.parse(name)) for name in names[:-1])
     enforcing = f", then `migrate` again for {', '.join(enforce)}" * bool(enforce)
     return [
-        f"1. Deploy these files with today's code. `migrate` applies {expand} and queues {backfill}.",
+        f"1. Deploy these files with today's code. `migrate` applies {expand}, queues {backfill} and exits with 3.",
         f"2. Run `backfill run`{enforcing}. Until then no code may use {new}.",
         f"3. Deploy code that uses {new} and no longer maps {old}, one app at a time. Old releases go on working.",
         f"4. Once you will not roll back, retire the releases that map {old}: `apps retire`.",

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ....scripts.syntax import Token
 from ...catalog import CHECK, EXCLUDE, FOREIGN_KEY, UNIQUE, Constraint, Trigger
 from ...renames import COPYING, Rename
 from ...triggers import fires
+
+if TYPE_CHECKING:
+    from ...session import Session
 
 _ATTRIBUTE = "FROM pg_attribute a WHERE attrelid = to_regclass(?) AND attname = ?"
 # What the catalog does not tell: dependants of other kinds, and properties that a new column would not get.
@@ -25,11 +29,35 @@ WHERE typtype = 'd' AND (typnotnull OR typdefault IS NOT NULL OR t.oid IN (SELEC
 UNION SELECT 'the index ' || indexrelid::regclass || ' is the replica identity'
 FROM old JOIN pg_index ON indrelid = attrelid WHERE indisreplident AND attnum = ANY (indkey)
 """
+# A subscriber that lacks either column stops. A publication that lists its columns sends neither by itself.
+_REPLICATION = """
+WITH renamed AS (SELECT to_regclass(?) AS oid)
+SELECT 'the publication ' || pubname || ' sends the whole table to subscribers, which would lack the new column'
+FROM pg_publication_tables JOIN pg_publication p USING (pubname), renamed
+WHERE format('%I.%I', schemaname, tablename) = (pg_identify_object('pg_class'::regclass, renamed.oid, 0)).identity
+AND NOT EXISTS (
+    SELECT FROM pg_publication_rel r
+    WHERE prpubid = p.oid AND prrelid = renamed.oid AND to_jsonb(r) ->> 'prattrs' IS NOT NULL)
+UNION SELECT 'the subscription ' || subname || ' writes the table, by the old name'
+FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid JOIN renamed ON renamed.oid = srrelid
+"""
 # Types whose values are equal only if they are the same. Others, such as citext or json, are compared as text.
 _EXACT = re.compile(r"(?:text|character varying|smallint|integer|bigint|boolean|uuid|date|timestamp|bytea)\b")
 
 
 class PostgresRename(Rename):
+    @classmethod
+    def server_obstacles(cls, session: Session, table: str) -> Iterator[str]:
+        return iter(sorted(text for (text,) in session.query(_REPLICATION, [table])))
+
+    def lends_default(self) -> bool:
+        # It fails where the setting is missing, and then so would an INSERT that gives the old column a value.
+        return "current_setting(" not in (self.old.default or "")
+
+    def has_unfilled_rows(self) -> bool:
+        # Rows that are hidden from this login may be.
+        return bool(self.session.value("SELECT row_security_active(?::text)", [self.T])) or super().has_unfilled_rows()
+
     def quote(self, name: str) -> str:
         return str(self.session.value("SELECT quote_ident(?)", [name]))
 
@@ -95,6 +123,8 @@ class PostgresRename(Rename):
             f"    ELSE\n        NEW.{new} := NEW.{old};\n    END IF;\n"
         )
         sql += self._trigger(sync, "INSERT OR UPDATE", self.differ(f"NEW.{new}", f"NEW.{old}"), body)
+        sql += "-- Also for a session that turns ordinary triggers off, as loaders and replication do.\n"
+        sql += f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {self.quote(sync)};\n"
         for name in copy:
             when = "current_setting('sqlmigrate.copying', true) = " + f"{self._flag()} AND pg_trigger_depth() = 0"
             sql += f"\n-- {COPYING} This one undoes what they set.\n"

@@ -9,11 +9,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ....scripts.syntax import unquote
 from ...backfills import key_of
-from ...catalog import CHECK, Trigger
-from ...renames import COPYING, Rename
+from ...catalog import CHECK, Index, Trigger
+from ...renames import COPYING, Rename, mentions
+
+if TYPE_CHECKING:
+    from ...session import Session
 
 _SKIPS_COPIES = "/* not for copies */"
 _CONSTANT = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?|x?'(?:[^']|'')*'|true|false", re.IGNORECASE)
@@ -24,6 +28,12 @@ def _literal(text: str) -> str:
 
 
 class SQLiteRename(Rename):
+    @classmethod
+    def server_obstacles(cls, session: Session, table: str) -> Iterator[str]:
+        if session.dialect.version < (3, 35):
+            version = ".".join(map(str, session.dialect.version))
+            yield f"SQLite {version} cannot drop a column, so the rename could not end: it needs 3.35 or later"
+
     def lends_default(self) -> bool:
         # ADD COLUMN takes nothing else.
         return bool(_CONSTANT.fullmatch(self.old.default or ""))
@@ -55,15 +65,23 @@ class SQLiteRename(Rename):
             condition = self.split(each.definition, "(")[1]
             if len(each.columns) > 1 or self.session.value(f"SELECT NOT {condition} FROM {unset} AS {self.T}"):
                 yield f"{each.name or each.definition} would be checked before a trigger can fill it"
-        for index in self.indexes:
-            if index.unique and self.default:
+        for index in filter(lambda each: each.unique, self.indexes):
+            if self.old.default:
                 yield f"its default could collide in the unique index {index.name} before a trigger replaces it"
+            if None in index.columns or mentions(index.where, self.old.name):
+                yield f"the unique index {index.name} would compute from it before a trigger can fill it"
+            if not index.definition and re.search(r"(?i)\bON\s+CONFLICT\b", self.table.definition):
+                yield f"the unique key {index.name} may have an ON CONFLICT clause, which no copy of it can"
         for trigger in self._watchers():
             if _SKIPS_COPIES in trigger.definition:
                 yield f"the trigger {trigger.name} is adapted to another rename, which must end first"
 
     def differ(self, one: str, other: str) -> str:
-        return f"{one} IS NOT {other}{' COLLATE BINARY' * bool(self.old.collation)}"
+        differ = f"{one} IS NOT {other}{' COLLATE BINARY' * bool(self.old.collation)}"
+        if self.old.type.upper() in ("", "BLOB", "ANY"):
+            # Such a column keeps 1 and 1.0 apart, though they are equal.
+            return f"({differ} OR typeof({one}) <> typeof({other}))"
+        return differ
 
     def _watchers(self) -> list[Trigger]:
         """The table's triggers that any UPDATE fires."""
@@ -75,7 +93,8 @@ class SQLiteRename(Rename):
     def _skipping_copies(self, trigger: Trigger) -> str:
         head, body = self.split(trigger.definition, "BEGIN")
         head, when = self.split(head, "WHEN")
-        before, after = (self.differ(f"{row}.{self.NEW}", f"{row}.{self.OLD}") for row in ("OLD", "NEW"))
+        # Every copy starts from a row in which the two differ, and gives the new column the old one's value.
+        before, after = (self.differ(f"{row}.{self.NEW}", f"OLD.{self.OLD}") for row in ("OLD", "NEW"))
         own = f" AND ({when[4:].strip()}\n    )" if when else ""
         return f"{head.rstrip()}\n    WHEN {_SKIPS_COPIES} (NOT ({before}) OR {after}){own}\n{body}"
 
@@ -98,33 +117,76 @@ class SQLiteRename(Rename):
     def _mark(self) -> str:
         return f"/* {re.sub(r'[^A-Za-z0-9_]', '_', self.helper('not_null'))} */"
 
-    def expand(self) -> str:
+    def _row(self, which: str) -> str:
+        return " AND ".join(f"{name} IS {which}.{name}" for name in (self.quote(c.name) for c in key_of(self.table)))
+
+    def _new(self) -> str:
+        """With constraints of its own, so that OR IGNORE and OR REPLACE act on the user's statement, not on a copy."""
+        parts = [self.NEW, self.old.type]
+        if self.old.collation:
+            parts.append(f"COLLATE {self.quote(self.old.collation)}")
+        if self.default:
+            parts.append(f"DEFAULT {self.default}" if self.old.nullable else f"NOT NULL DEFAULT {self.default}")
+        for each in self.constraints(CHECK):
+            condition = self.swap(self.split(each.definition, "(")[1])
+            parts.append(f"CHECK {condition}" if self.default else f"CHECK ({self.NEW} IS NULL OR {condition})")
+        if self._required:
+            name = self.session.dialect.quote(f"{self.table.name}.{self.new} is NOT NULL")
+            parts.append(f"CONSTRAINT {name} CHECK ({self.OLD} IS NOT NULL OR {self.NEW} IS NOT NULL)")
+        return " ".join(filter(None, parts))
+
+    def _refusing_null(self) -> str:
+        table, old, new = self.T, self.OLD, self.NEW
+        return (
+            "\n-- NULL through either name fails the check, or under OR IGNORE leaves the row alone.\n"
+            f"CREATE TRIGGER {self.quote(self.helper('not_null'))} BEFORE UPDATE OF {old}, {new} ON {table}\n"
+            f"    WHEN OLD.{old} IS NOT NULL AND OLD.{new} IS NOT NULL\n"
+            f"        AND (NEW.{old} IS NULL) <> (NEW.{new} IS NULL)\nBEGIN\n"
+            f"    UPDATE {table} SET {old} = NULL, {new} = NULL WHERE {self._row('OLD')};\n"
+            "    SELECT RAISE(IGNORE);\nEND;\n"
+        )
+
+    def _syncing(self) -> str:
+        """A value passes to the old column by a swap, which no trigger can take for a user's write."""
         table, old, new, (insert, update) = self.T, self.OLD, self.NEW, self.sync_triggers()
-        row = " AND ".join(f"{name} IS NEW.{name}" for name in (self.quote(c.name) for c in key_of(self.table)))
-        sql, refusal, unset = "", "", ""
+        stale, differs = f"{self._row('NEW')} AND {self.differ(new, old)}", self.differ(f"NEW.{new}", f"NEW.{old}")
+        not_a_swap = f"({self.differ(f'NEW.{new}', f'OLD.{old}')} OR {self.differ(f'NEW.{old}', f'OLD.{new}')})"
+        refusal = _literal(f"a constraint failed: {self.table.name}.{self.new}")
+        # IS NOT TRUE would ask for truth, not for equality.
+        left_out = {"true": "1", "false": "0"}.get((self.default or "").lower(), self.default or "NULL")
+        sql = self.sync_comment()
+        for name, event, when, given, undo in (
+            (insert, "INSERT", differs, self.differ(new, left_out), "DELETE"),
+            (
+                update,
+                f"UPDATE OF {old}, {new}",
+                f"{differs} AND {not_a_swap}",
+                self.differ(f"NEW.{new}", f"OLD.{new}"),
+                f"SELECT RAISE(ABORT, {refusal})",
+            ),
+        ):
+            sql += f"CREATE TRIGGER {name} AFTER {event} ON {table}\n    WHEN {when}\nBEGIN\n"
+            sql += f"    UPDATE {table} SET {old} = {new}, {new} = {old} WHERE {stale} AND {given};\n"
+            if any(index.unique for index in self.indexes):
+                sql += f"    -- Under OR IGNORE, a unique key on {old} may have refused that.\n"
+                sql += (
+                    f"    {undo} FROM {table} WHERE {stale} AND {given} AND NOT ({self.differ(new, f'NEW.{new}')});\n"
+                )
+            sql += f"    UPDATE {table} SET {new} = {old} WHERE {stale};\nEND;\n"
+        return sql
+
+    def expand(self) -> str:
+        sql = ""
         if self._required:
             lead, not_null = self._required
-            sql += f"-- An INSERT that gives only {new} would fail before a trigger could fill {old}.\n"
-            sql += "-- Until the contraction, the triggers refuse NULL instead.\n"
+            sql += f"-- An INSERT that gives only {self.NEW} would fail before a trigger could fill {self.OLD}.\n"
+            sql += "-- Until the contraction, a check refuses NULL instead.\n"
             sql += self._edit(lead + not_null, lead + self._mark(), required=False) + "\n"
-            message = _literal(f"NOT NULL constraint failed: {self.table.name}.{self.new}")
-            refusal = f"    SELECT RAISE(ABORT, {message}) FROM {table} WHERE {row} AND {old} IS NULL;\n"
-            unset = f" OR NEW.{old} IS NULL"
-        collation = self.old.collation and f"COLLATE {self.quote(self.old.collation)}"
-        parts = [new, self.old.type, collation, self.default and f"DEFAULT {self.default}"]
-        sql += f"ALTER TABLE {table} ADD COLUMN {' '.join(filter(None, parts))};\n"
-        sql += self.sync_comment()
-        for name, event, given in (
-            (insert, "INSERT", self.differ(new, self.default or "NULL")),
-            (update, f"UPDATE OF {old}, {new}", self.differ(f"NEW.{new}", f"OLD.{new}")),
-        ):
-            differ = self.differ(new, old)
-            sql += (
-                f"CREATE TRIGGER {name} AFTER {event} ON {table}\n"
-                f"    WHEN {self.differ(f'NEW.{new}', f'NEW.{old}')}{unset}\nBEGIN\n"
-                f"    UPDATE {table} SET {old} = {new} WHERE {row} AND {differ} AND {given};\n"
-                f"    UPDATE {table} SET {new} = {old} WHERE {row} AND {differ};\n{refusal}END;\n"
-            )
+        if self._required or self.constraints(CHECK):
+            sql += self.waiver()
+        sql += f"ALTER TABLE {self.T} ADD COLUMN {self._new()};\n{self._syncing()}"
+        if self._required:
+            sql += self._refusing_null()
         for trigger in self._watchers():
             sql += f"\n-- {COPYING.replace('this copy', 'a copy')}\n"
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{self._skipping_copies(trigger)};\n"
@@ -136,9 +198,16 @@ class SQLiteRename(Rename):
     def enforce(self) -> dict[str, str]:
         sql = ""
         for index in self.indexes:
-            keys = self.keys_of(index) or f"({', '.join(self.quote(name or '') for name in index.columns)})"
-            sql += f"CREATE {'UNIQUE ' * index.unique}INDEX {self._copy(index.name)} ON {self.T} {self.swap(keys)};\n"
+            # Beside another column, the copy would see a write before the trigger has, and could refuse a valid one.
+            kind = "UNIQUE INDEX" if index.unique and len(index.columns) == 1 and not index.where else "INDEX"
+            keys = self.keys_of(index) or self._implicit_keys(index)
+            sql += f"CREATE {kind} {self._copy(index.name)} ON {self.T} {self.swap(keys)};\n"
         return {"index": sql}
+
+    def _implicit_keys(self, index: Index) -> str:
+        """Those of a UNIQUE constraint, whose index has no text."""
+        keys = self.session.query('SELECT name, coll FROM pragma_index_xinfo(?) WHERE "key"', [index.name])
+        return f"({', '.join(f'{self.quote(name)} COLLATE {self.quote(collation)}' for name, collation in keys)})"
 
     def contract(self) -> str:
         table, old, new = self.T, self.OLD, self.NEW
@@ -147,6 +216,7 @@ class SQLiteRename(Rename):
         for trigger in self._watchers():
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{trigger.definition};\n"
         if self._required:
+            sql += f"DROP TRIGGER {self.quote(self.helper('not_null'))};\n"
             sql += self._edit(self._mark(), self._required[1], required=True)
         return sql + (
             f"\n-- {old} has the indexes and constraints, so it takes the values and the name of {new}.\n"
