@@ -16,6 +16,8 @@ from .own_table import OwnTable
 _OWNER = "owner"
 # Stored for the schema of the runner's tables, so that a database restored under another name is still protected.
 _HOME = ""
+# The app of the rows that stand for unfinished renames. They are retired and map nothing, so they hold nothing.
+_NO_APP = ""
 _COLUMNS = """
     app {key} NOT NULL,
     release_name {key} NOT NULL,
@@ -189,6 +191,8 @@ class Apps(OwnTable):
         )
         releases: dict[tuple[str, str], Release] = {}
         for app, name, text, *rest in rows:
+            if app == _NO_APP:
+                continue
             release = Release(app, name, (Footprint.load(text).moved(_HOME, self.session.dialect.schema),), *rest)
             if earlier := releases.get((app, name)):
                 retired_at = earlier.retired_at and release.retired_at
@@ -227,6 +231,18 @@ class Apps(OwnTable):
     def retire(self, release: Release) -> None:
         sql = f"UPDATE {self.table} SET retired_at = ? WHERE app = ? AND release_name = ?"
         self.session.send(sql, [now(), release.app, release.release])
+
+    def renames(self) -> set[str]:
+        """The stems of their files. They are kept here since an app's login may read no other table of the runner's."""
+        return {
+            stem for (stem,) in self.session.query(f"SELECT release_name FROM {self.table} WHERE app = ?", [_NO_APP])
+        }
+
+    def set_renames(self, stems: Iterable[str]) -> None:
+        self.session.send(f"DELETE FROM {self.table} WHERE app = ?", [_NO_APP])
+        for stem in stems:
+            self.add(_NO_APP, stem, "rename", Footprint(), None, None)
+            self.retire(Release(_NO_APP, stem))
 
     def owner(self) -> str | None:
         """The one app that may migrate, if any was named."""

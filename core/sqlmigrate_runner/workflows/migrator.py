@@ -10,13 +10,22 @@ from typing import TYPE_CHECKING, Any
 from ..database.session import Session
 from ..errors import UsageError
 from ..reporter import Applied, Reporter
-from ..scripts.folder import Folder
+from ..scripts.folder import Folder, Script
 from ..scripts.version import Version
 from ..settings import Settings
 from .history import History, Request
 
 if TYPE_CHECKING:
     from .status import Status
+
+_HOOK = "set ON_STARTUP in Django's SQLMIGRATE_RUNNER, or SQLMIGRATE_RUNNER_ON_STARTUP for Flask's DBRunner(app, db)"
+# The settings that only a framework acts on, and what to do instead.
+_NOT_HERE = {
+    "on_startup": f"call migrate() to apply the files; to check an app's models when it starts, {_HOOK}",
+    "workers": "set it beside ON_STARTUP, in Django's or Flask's settings",
+    "test_order": "set it in Django's SQLMIGRATE_RUNNER",
+    "release": "set it beside APP in Django's or Flask's settings, or run `apps register NAME --release R`",
+}
 
 
 class Migrator:
@@ -32,6 +41,11 @@ class Migrator:
     ) -> None:
         self.connection, self.reporter = connection, reporter or Reporter()
         self.settings = Settings.parse({"dir": dir, **settings})
+        # A front end passes its whole configuration, and acts on these itself.
+        if len(settings) < len(Settings._fields) - 1:
+            for name, hint in _NOT_HERE.items():
+                if getattr(self.settings, name) != Settings._field_defaults[name]:
+                    raise UsageError(f"Migrator would do nothing with the setting {name}", hint=hint)
 
     def migrate(
         self,
@@ -46,37 +60,29 @@ class Migrator:
 
         `resume` and `from_top` say how to go on with a partly applied file, and `outcome` ("applied" or
         "not-applied") what became of the statement that it stopped at. `revert` lets a repeatable file go back to
-        a former definition, which a starting app must never do.
+        a former definition, which a starting app must never do. Raises Held, after applying what it can, while a
+        rename's backfill is unfinished.
         """
         folder = self.folder()
         request = _request(folder, to, resume, from_top, outcome, revert)
         with self.session() as session:
-            history = History(session, folder, request)
-            if not history.is_settled():
-                with session.locked():  # 1. Take the lock. 5. Release it, and hand the connection back.
-                    # Read afresh, since `refresh` would miss a repair that we have waited for.
-                    history = History(session, folder, request)
-                    with session.lock.briefly():
-                        history.versions.create()  # 2. Create the version table.
-                        history.refresh()
-                    if scripts := history.due():  # 3. Check every checksum.
-                        from .run import Run
+            history, applied = apply_due(session, folder, request)
+            if has_renames(history):
+                from .rename.progress import hold_until_filled
 
-                        return Run(history).apply(scripts)  # 4. Apply each file in its own transaction.
-            if history.adopted:
-                from .gates import open_gates, tell_warnings
-
-                tell_warnings(open_gates(history, dry_run=True))
-        return []
+                hold_until_filled(history)
+        return applied
 
     def preview(
         self, to: str | None = None, *, resume: bool = False, from_top: bool = False, outcome: str | None = None
     ) -> Iterator[tuple[str, str]]:
         """What the `migrate` command would run, as (file, piece of its text). Takes no lock and writes nothing."""
         from .preview import preview
+        from .rename.admission import require_support
 
         with self.history() as history:
             history.request = _request(history.folder, to, resume, from_top, outcome, revert=True)
+            require_support(history, history.due())
             yield from preview(history)
 
     def status(self) -> Status:
@@ -124,6 +130,57 @@ class Migrator:
             history = History(session, folder)
             history.refresh()
             yield history
+
+
+def apply_due(session: Session, folder: Folder, request: Request) -> tuple[History, list[Applied]]:
+    """The history as the run has left it, and what was applied."""
+    history = History(session, folder, request)
+    if not history.is_settled() or is_filling(history):
+        with session.locked():  # 1. Take the lock. 5. Release it, and hand the connection back.
+            # Read afresh, since `refresh` would miss a repair that we have waited for.
+            history = History(session, folder, request)
+            with session.lock.briefly():
+                history.versions.create()  # 2. Create the version table.
+                history.refresh()
+            scripts = history.due()  # 3. Check every checksum.
+            with _minding_renames(history, scripts):
+                if scripts:
+                    from .run import Run
+
+                    return history, Run(history).apply(scripts)  # 4. Apply each file in its own transaction.
+    if history.adopted:
+        from .gates import open_gates, tell_warnings
+
+        tell_warnings(open_gates(history, dry_run=True))
+    return history, []
+
+
+def has_renames(history: History) -> bool:
+    """Spares other runs the import of what follows a rename."""
+    return any("rename_" in record.file for record in history.versions.records.values())
+
+
+def is_filling(history: History) -> bool:
+    """Whether a rename has added a column and not yet filled it."""
+    if not has_renames(history):
+        return False
+    from .rename.progress import filled_in
+
+    return not all(filled_in(history).values())
+
+
+@contextmanager
+def _minding_renames(history: History, scripts: list[Script]) -> Iterator[None]:
+    if not (has_renames(history) or any("rename_" in script.name for script in scripts)):
+        yield
+        return
+    from .rename.admission import announce, require_support
+
+    require_support(history, scripts)
+    announce(history, scripts)
+    yield
+    if scripts:
+        announce(history)
 
 
 def _request(

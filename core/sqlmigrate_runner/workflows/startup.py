@@ -14,7 +14,8 @@ from ..errors import Held
 from ..scripts.folder import Script
 from ..scripts.plan import is_blank
 from ..settings import Settings
-from .migrator import Migrator
+from .history import Request
+from .migrator import Migrator, apply_due, is_filling
 
 if TYPE_CHECKING:
     from .apps.enrolment import Enrolment, Models
@@ -91,33 +92,37 @@ def start(
         return None
     with lend() as connection:
         migrator = Migrator(connection, **settings._asdict())
-        held = _migrate(migrator, developing) if settings.on_startup == "migrate" else None
-        if not (checks or registers or held):
+        filling = False
+        if settings.on_startup == "migrate":
+            try:
+                filling = _migrate(migrator, developing)
+            except Held as held:
+                migrator.reporter.notice(f"Held: {held}")
+                checks = True
+        if not (checks or registers or filling):
             return None
         from .apps.enrolment import Enrolment
 
-        enrolment = Enrolment(settings, lend, models(), checks=checks or bool(held), registers=registers)
+        enrolment = Enrolment(settings, lend, models(), checks=checks, registers=registers)
         with migrator.session() as session:
             enrolment.start(session, more_to_come=more_to_come)
     return enrolment
 
 
-def _migrate(migrator: Migrator, developing: bool) -> Held | None:
-    to = None
+def _migrate(migrator: Migrator, developing: bool) -> bool:
+    """Says whether a rename is unfinished, which stops only a release that uses its new name."""
+    folder, to = migrator.folder(), None
     if developing:
         # Such a server reloads between `new` and the writing of the file's SQL.
-        scripts = list(migrator.folder().versioned.values())
+        scripts = list(folder.versioned.values())
         if unwritten := _unwritten(migrator, scripts):
             migrator.reporter.notice(f"Left pending while empty: {', '.join(script.name for script in unwritten)}")
             if unwritten == scripts:
-                return None
-            to = scripts[-len(unwritten) - 1].key
-    try:
-        migrator.migrate(to)
-    except Held as held:
-        migrator.reporter.notice(f"Held: {held}")
-        return held
-    return None
+                return False
+            to = scripts[-len(unwritten) - 1].version
+    with migrator.session() as session:
+        history, _ = apply_due(session, folder, Request(to))
+        return is_filling(history)
 
 
 def _unwritten(migrator: Migrator, scripts: list[Script]) -> list[Script]:

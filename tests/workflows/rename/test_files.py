@@ -134,7 +134,7 @@ def test_both_names_hold_the_same_value_whichever_is_written(db, folder, do, def
 def test_the_copy_does_not_count_as_a_change_to_the_row(db, folder, do):
     expand(do, folder, f"CREATE TABLE t (id int PRIMARY KEY, a text, edits int DEFAULT 0, at date); {STAMP[db.family]}")
     insert(db, "t (id, a)", (f"{n}, 'v'" for n in range(1100)))
-    do("migrate").expect(0)
+    do("migrate").expect(3)
     do("backfill", "run").expect(0)
     assert db.rows("SELECT DISTINCT b, edits, at FROM t") == [("v", 0, None)]
     db.execute("UPDATE t SET a = 'w' WHERE id = 1", "UPDATE t SET b = 'w' WHERE id = 2")
@@ -223,12 +223,12 @@ def test_a_later_rename_does_not_undo_the_backfill_of_an_earlier_one(db, folder,
         f"CREATE TABLE t (id int PRIMARY KEY, a int, c int, edits int DEFAULT 0, at date); {STAMP[db.family]}",
     )
     insert(db, "t (id, a, c)", (f"{n}, 1, 2" for n in range(1100)))
-    do("migrate").expect(0)
+    do("migrate").expect(3)
     if db.kind == "sqlite":
         assert "adapted to another rename" in do("new", "--rename", "t.c:d").expect(1).stderr
         return
     do("new", "--rename", "t.c:d").expect(0)
-    do("migrate").expect(0)
+    do("migrate").expect(3)
     do("backfill", "run").expect(0)
     assert db.rows("SELECT DISTINCT b, d, edits FROM t") == [(1, 2, 0)]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from ...errors import ConnectionInUse, DatabaseError, LockError, Misfit, despite
 from ...reporter import Reporter, log
 from ...settings import Settings
 from .fit import located, require_fit
+from .renamed import RenamedColumns, may_be_filling
 from .sources import Sources
 
 if TYPE_CHECKING:
@@ -58,6 +59,10 @@ class Enrolment:
         self._modules: int | None = None
         self._checked: Footprint | None = None
         self._catalog: Catalog | None = None
+        self._renamed = RenamedColumns()
+        # Whether models that are defined late, even in a request, could meet a rename that is not filled.
+        self.filling = False
+        self._started: tuple[MappedTable, ...] = ()
         self._protected: set[tuple[str, str]] = set()
         self._origin = ""
         self._made_stand_in = self._serving = False
@@ -66,14 +71,22 @@ class Enrolment:
     def start(self, session: Session, *, more_to_come: bool = False) -> None:
         """Raises Misfit if the release must not start. `more_to_come` keeps the schema at hand for `defined`."""
         footprint = self.footprint()
+        self._started = footprint.tables
         if self.app and self.sources:
             origin = f"{self.sources.digest} {footprint.digest()} {self.settings.on_startup}"
             self._origin = hashlib.sha256(origin.encode()).hexdigest()[:12]
             self._protected = Apps(session).protected(self.app)
+        catalog, only = None, None if more_to_come else footprint.names
         if self.checks:
-            catalog = session.catalog(None if more_to_come else footprint.names)
+            catalog = session.catalog(only)
             require_fit(footprint.tables, catalog)
-            self._checked, self._catalog = footprint, catalog if more_to_come else None
+            self._checked = footprint
+        # After the catalog, or a rename could begin between the two.
+        self.filling = may_be_filling(session)
+        if self.checks or self.filling:
+            catalog = catalog or session.catalog(only)
+            self._renamed.require_filled(footprint.tables, catalog, lambda: nullcontext(session))
+            self._catalog = catalog if more_to_come else None
         self._register(footprint, lambda: nullcontext(session))
 
     def defined(self, table: MappedTable | None = None) -> None:
@@ -84,7 +97,11 @@ class Enrolment:
         try:
             with self._withdrawing():
                 if table and self._catalog:
-                    require_fit([table], self._catalog)
+                    if self.checks:
+                        require_fit([table], self._catalog)
+                    self._renamed.require_filled([table], self._catalog, self._session)
+                elif self.filling:
+                    self._require_filled([table] if table else self.footprint().tables)
                 if self.sources and (self._exact or (not self._serving and self.sources.is_complete())):
                     self._register(self.footprint(), lambda: self._session(_LATE_PATIENCE))
         except (ConnectionInUse, DatabaseError, LockError) as error:
@@ -115,11 +132,18 @@ class Enrolment:
             with self._session() as session:
                 require_fit(footprint.tables, session.catalog(footprint.names))
             self._checked = footprint
+        if self.filling and footprint.tables != self._started:
+            self._require_filled(footprint.tables)
         self._register(footprint, self._session)
         files = sorted(self.sources.unfinished()) if self.sources else []
         self._modules = len(sys.modules) if files else None
         if files and not self._serving:
             log.warning("%s counts as using every table until it imports the models in %s", self.app, ", ".join(files))
+
+    def _require_filled(self, tables: Sequence[MappedTable]) -> None:
+        with self._session() as session:
+            catalog = session.catalog({table.name for table in tables})
+            self._renamed.require_filled(tables, catalog, lambda: nullcontext(session))
 
     def footprint(self) -> Footprint:
         return Footprint.of(self.models.tables(), everything=bool(self.sources and not self.sources.is_complete()))
@@ -156,6 +180,7 @@ class Enrolment:
             catalog = session.catalog(footprint.names)
             if not self._serving:
                 require_fit(footprint.tables, catalog, inserts=self.checks)
+                self._renamed.require_filled(footprint.tables, catalog, lambda: nullcontext(session))
             self._protected = apps.protected(app)
             if self._is_protected(footprint):
                 return
