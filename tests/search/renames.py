@@ -138,6 +138,9 @@ class Search:
         self.command("migrate", "--to", expand)
         self.phase("expand", writing="a", reading="a")
         self.command("migrate", "--to", backfill)
+        if self.db.family == "postgres":
+            # A write through the new name leaves the old column out, whose default may need this.
+            self.cursor.execute("SET search.tenant = 7")
         self.phase("backfill", writing="ab", reading="ab")
         self.command("migrate")
         self.phase("switch", writing="ab", reading="ab")

@@ -17,7 +17,8 @@ KNOWN = [
     (MYSQL, Case("enum('👍', 'x') NULL", WORDS), "refused"),
     (MYSQL, Case("varchar(9) CHARACTER SET latin1 NOT NULL", WORDS), "renamed"),
     (MYSQL, Case("varbinary(4) NOT NULL DEFAULT x'00ff27'", BYTES), "renamed"),
-    (MYSQL, Case("float NOT NULL DEFAULT 1.2345678", FRACTIONS), "renamed"),
+    (MYSQL, Case("float NOT NULL DEFAULT 1.2345678", FRACTIONS), "refused"),
+    (MYSQL, Case("float NOT NULL DEFAULT 0.1", FRACTIONS), "renamed"),
     (
         ["postgres"],
         Case("int NOT NULL DEFAULT current_setting('search.tenant')::int", NUMBERS, computed=True),

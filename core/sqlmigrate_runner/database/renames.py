@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..errors import DatabaseError
+from ..errors import DatabaseError, Unsupported
 from ..scripts.syntax import Syntax, Token, unquote
 from .backfills import key_of
 from .catalog import CHECK, FOREIGN_KEY, Catalog, Column, Constraint, Index, Table, Trigger
@@ -239,6 +239,14 @@ class Rename:
 
 def mentions(sql: str | None, name: str) -> bool:
     return re.search(rf"(?<![\w']){re.escape(name)}(?![\w'])", sql or "", re.IGNORECASE) is not None
+
+
+def refusal(table: Table, column: Column, obstacles: list[str]) -> Unsupported:
+    return Unsupported(
+        f"{table.name}.{column.name} cannot be renamed safely while apps run, so no file was written",
+        details=obstacles,
+        hint="change these first, or keep the column and map it under the new name in your models",
+    )
 
 
 def helper_name(purpose: str, table: str, old: str, new: str) -> str:

@@ -82,7 +82,7 @@ class Enrolment:
             require_fit(footprint.tables, catalog)
             self._checked = footprint
         # After the catalog, or a rename could begin between the two.
-        self.filling = may_be_filling(session)
+        self.filling = not self._has_passed(footprint) and may_be_filling(session)
         if self.checks or self.filling:
             catalog = catalog or session.catalog(only)
             self._renamed.require_filled(footprint.tables, catalog, lambda: nullcontext(session))
@@ -156,6 +156,11 @@ class Enrolment:
         if footprint.everything:
             return self._stand_in
         return self.release or footprint.digest(), f"{self._origin}-{footprint.digest()}"
+
+    def _has_passed(self, footprint: Footprint) -> bool:
+        """Whether all models of this source are registered, which they could not be while a column was unfilled."""
+        exact = any(variant.startswith(f"{self._origin}-") for _, variant in self._protected)
+        return exact and self._is_protected(footprint)
 
     def _is_protected(self, footprint: Footprint) -> bool:
         if not footprint.everything:

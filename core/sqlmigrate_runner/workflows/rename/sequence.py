@@ -7,8 +7,8 @@ import re
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from ...database.renames import NAME_BYTES, Rename, mentions
-from ...errors import FileError, Unsupported, UsageError
+from ...database.renames import NAME_BYTES, Rename, mentions, refusal
+from ...errors import FileError, UsageError
 from ...guard.dialects import find
 from ...guard.parsing import calls, parse
 from ...scripts.folder import LATER
@@ -82,11 +82,7 @@ def _prepare(history: History, request: str) -> Rename:
     steady = all(rules.stored(function).lower() in rules.stable_functions for function in called)
     rename: Rename = kind(session, catalog, table, column, new, steady=steady)
     if obstacles := list(dict.fromkeys(rename.obstacles())):
-        raise Unsupported(
-            f"{table.name}.{column.name} cannot be renamed safely while apps run, so no file was written",
-            details=obstacles,
-            hint="change these first, or keep the column and map it under the new name in your models",
-        )
+        raise refusal(table, column, obstacles)
     return rename
 
 

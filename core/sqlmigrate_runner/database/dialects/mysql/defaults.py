@@ -1,4 +1,4 @@
-"""A column's true default. information_schema rounds floats, garbles bytes and emoji, and shifts a TIMESTAMP."""
+"""A column's true default. information_schema garbles bytes and emoji, and shifts a TIMESTAMP."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from ....errors import DatabaseError, Unsupported, finally_
+from ....errors import DatabaseError, finally_
+from ...renames import refusal
 from . import as_text
 
 if TYPE_CHECKING:
@@ -14,13 +15,14 @@ if TYPE_CHECKING:
     from ...catalog import Column, Table
     from ...session import Session
 
-_LITERAL = re.compile(r"(?s)'(?:[^'\\]|''|\\.)*'|0x\w*|x'\w*'|[-\d.e+]+")
+_LITERAL = re.compile(r"(?s)'(?:[^'\\]|''|\\.)*'|0x\w*|x'\w*'")
 _PROBE = "sqlmigrate_default"
 _IN_UTC = "CONCAT('''', TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({}) SECOND, '''')"
 # By type, the first that matches.
 _IMPLICIT = (
     (r"\w*int|decimal|float|double|bit|year|date|time", "0"),
     (r"\w*(?:char|text|binary|blob)|enum|set", "''"),
+    (r"json", "CAST('null' AS JSON)"),
 )
 
 
@@ -39,11 +41,7 @@ def exact_default(session: Session, table: Table, column: Column) -> str | None:
     except DatabaseError as error:
         if error.connection_lost:
             raise
-        raise Unsupported(
-            f"{table.name}.{column.name} cannot be renamed safely while apps run, so no file was written",
-            details=[f"its default cannot be read exactly: {error.message}"],
-            hint="use a login that may create temporary tables",
-        ) from error
+        raise refusal(table, column, [f"its default cannot be read in a temporary table: {error.message}"]) from error
 
 
 def _spelling(column: Column) -> str | None:
@@ -51,8 +49,6 @@ def _spelling(column: Column) -> str | None:
     default = column.default
     if default is None or not _LITERAL.fullmatch(default or "''"):
         return None
-    if column.type.startswith("float"):
-        return "CONCAT({} + 0e0)"
     if re.match(r"\w*(?:binary|blob)", column.type):
         return "CONCAT('X''', HEX({}), '''')"
     if _is_instant(column):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ...session import Session
 
 _EXACT = re.compile(r"(?:\w*int|decimal|float|double|bit|year|date|datetime|time|timestamp|\w*binary|\w*blob)\b")
+_FLOAT_DIGITS = 6
 _JSON = ("longtext", "utf8mb4_bin")
 _RESUMABLE = "-- sqlmigrate:allow not-rerunnable if a later statement fails, go on with `migrate --resume`\n"
 _STRICT = """-- Only in strict mode does the server add NOT NULL without locking the table.
@@ -97,6 +98,9 @@ class MySQLRename(Rename):
         for name, sql in texts.items():
             if is_garbled(sql, self.syntax):
                 yield f"{name} has characters that the server may not report as they are: {sql}"
+        digits = re.sub(r"\D", "", (self.old.default or "").partition("e")[0]).strip("0")
+        if self.old.type in ("float", "float unsigned") and len(digits) >= _FLOAT_DIGITS:
+            yield f"its default may have more digits than {self.old.default}, to which any ALTER TABLE rounds it"
         if self._born_required() and not self.default:
             yield "a required TIMESTAMP needs a default, such as CURRENT_TIMESTAMP, to be added online"
         for index in self.table.indexes:
@@ -161,15 +165,13 @@ class MySQLRename(Rename):
 
     def _copy_if(self, given: str, follows: str = "ELSE") -> str:
         old, new = f"NEW.{self.OLD}", f"NEW.{self.NEW}"
-        sql = (
-            f"    IF {given} THEN\n        SET {old} = {new};\n    {follows}\n        SET {new} = {old};\n    END IF;\n"
-        )
+        to_old, to_new, note = f"SET {old} = {new};", f"SET {new} = {old};", ""
         if not self.old.nullable and (implicit := self._implicit()):
-            sql += "    -- Under IGNORE or outside strict mode, this is what the server stores in place of NULL.\n"
-            sql += f"    -- MySQL takes whatever {self.OLD} held last.\n"
-            sql += f"    IF {old} IS NULL THEN\n"
-            sql += f"        SET {new} = {implicit}, {old} = {new}, {old} = NULL;\n    END IF;\n"
-        return sql
+            note = f"    -- Under IGNORE or outside strict mode, the server stores {implicit} in place of NULL.\n"
+            for_null = f"\n        IF {new} IS NULL THEN SET {new} = {implicit}; END IF;"
+            # Where MySQL ignores an assignment of NULL, the column keeps what it held last.
+            to_old, to_new = f"SET {old} = {implicit}, {old} = {new};{for_null}", to_new + for_null
+        return f"{note}    IF {given} THEN\n        {to_old}\n    {follows}\n        {to_new}\n    END IF;\n"
 
     def _alter(self, *actions: str) -> str:
         separator = ",\n    " if len(actions) > 1 else ", "
@@ -187,6 +189,9 @@ class MySQLRename(Rename):
         sql = self._settings() + _RESUMABLE + self._alter(f"ADD COLUMN {first}")
         if left_out := self._left_out():
             sql += self._alter(f"MODIFY COLUMN {self._new(left_out)}") * (not self._born_required())
+            if self.old.required:
+                sql += "-- This is its default already, but a trigger would see NULL.\n"
+                sql += self._alter(f"ALTER COLUMN {old} SET DEFAULT {left_out}")
         elif self.old.required and self.session.dialect.name == "mariadb":
             sql += f"-- MariaDB refuses an INSERT ... SELECT that leaves {old} out before any trigger runs.\n"
             sql += "-- Outside strict mode, one that gives neither column goes on working.\n"
