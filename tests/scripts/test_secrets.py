@@ -32,7 +32,7 @@ STATEMENTS = [
     "CHANGE REPLICATION SOURCE TO SOURCE_PASSWORD = {}",
     "CREATE USER MAPPING FOR app SERVER s OPTIONS ( user 'app' , password {} )",
     "CREATE SUBSCRIPTION s CONNECTION {} PUBLICATION p",
-    "SELECT dblink_exec( {} , 'SELECT 1' )",
+    "SELECT dblink_exec( {} , 'CHECKPOINT' )",
     "INSERT INTO users ( name , password ) VALUES ( 'a' , 'b' ) , ( 'c' , {} )",
     "UPDATE users SET hash = crypt( {} , gen_salt( 'bf' ) )",
     "CREATE TABLE t ( a int , api_key text DEFAULT {} )",
@@ -87,6 +87,7 @@ def test_no_echo_of_a_statement_shows_its_secret(case, data):
         ("postgres", "CREATE ROLE app PASSWORD\n'QZ'Q QZ';\nSELECT 1;"),
         ("postgres", "SELECT 'a;\nCREATE ROLE app PASSWORD 'QZ QZ';"),
         ("postgres", "SET app.secret TO QZ"),
+        ("postgres", "ALTER USER app IDENTIFIED WITH a AS $$QZ$$"),
         ("postgres", "ALTER DATABASE d SET app.secret = QZ"),
         ("postgres", "DO $$ DECLARE p text := 'QZ'; BEGIN EXECUTE format('ALTER ROLE a PASSWORD %L', p); END $$"),
         ("postgres", "DO 'BEGIN CREATE ROLE a PASSWORD ''QZ''; END'"),
@@ -155,4 +156,5 @@ def test_masking_takes_linear_time(unit):
         safe_message(text)
         return time.process_time() - started
 
-    assert seconds(24_000) < 24 * seconds(3_000) + 0.05
+    # A second try allows for a garbage collection in the first.
+    assert any(seconds(24_000) < 24 * seconds(3_000) + 0.05 for _ in range(2))

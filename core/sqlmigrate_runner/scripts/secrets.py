@@ -24,7 +24,8 @@ _LOGIN = (
 )
 _CONNECTION = r"\bconnection\b|conn(?:ection)?_?(?:info|str)|dblink|\bopen(?:rowset|datasource)\b|(?:from|to) program\b"
 _KEY = r"crypt|authenticat|bearer|(?:@|\b(?:set|pragma)\s++)[\w.]{0,60}key\b|\battach\b(?!\s++partition)"
-_SENSITIVE = re.compile(rf"{SECRET_NAME}|(?<![a-z])(?:pass|pw|dsn)(?![a-z])|{_LOGIN}|{_CONNECTION}|{_KEY}", re.I)
+# For text in lower case, which is matched much faster than text in any case.
+_SENSITIVE = re.compile(rf"{SECRET_NAME}|(?<![a-z])(?:pass|pw|dsn)(?![a-z])|{_LOGIN}|{_CONNECTION}|{_KEY}")
 _QUOTE = re.compile(r"['\"`‘’“”]|\$\w*+\$")
 # Beside these words, `password` is a column or a variable, and what follows it is no value.
 _OF_COLUMNS = frozenset("TABLE TYPE COLUMN INDEX VIEW FUNCTION PROCEDURE TRIGGER DECLARE SELECT INSERT UPDATE".split())
@@ -37,7 +38,7 @@ _LONGEST_MESSAGE = 2000
 
 
 def is_sensitive(text: str) -> bool:
-    return _SENSITIVE.search(text) is not None
+    return _SENSITIVE.search(text.lower()) is not None
 
 
 def mask_sql(text: str, syntax: Syntax) -> str:
@@ -118,16 +119,16 @@ def _words(text: str) -> list[str]:
 
 def _loose_spans(text: str) -> Iterator[Span]:
     yield from password_spans(text)
-    if first := _SENSITIVE.search(text):
+    if is_sensitive(text):
         quote = _QUOTE.search(text)
-        name = re.compile(rf"(?i)(?:{SECRET_NAME}|identified|\bpass\b|\bpw\b)\w*+\s*+").search(text, first.start())
+        name = re.compile(rf"(?i)(?:{SECRET_NAME}|identified|\bpass\b|\bpw\b)\w*+\s*+").search(text)
         yield min((match.end() for match in (quote, name) if match), default=len(text)), len(text)
 
 
 def _spans(text: str, syntax: Syntax, *, comments: bool = True, depth: int = 0) -> Iterator[Span]:
     """Above a `depth` of 0, the text is the body of a statement that is sensitive."""
     has_comments = any(mark in text for mark in ("--", "/*", "#"))
-    if not (depth or has_comments or is_sensitive(text) or any(password_spans(text))):
+    if not (depth or has_comments or is_sensitive(text) or ("@" in text and any(password_spans(text)))):
         return
     code: list[Token] = []
     for token in syntax.tokens(text, comments=True):
@@ -178,7 +179,8 @@ def _parts(tokens: list[Token]) -> list[list[Token]]:
 def _is_body(tokens: Sequence[Token], index: int) -> bool:
     if not index or tokens[index].kind != "string" or tokens[index].text[0] != "$":
         return False
-    return tokens[index - 1].text.upper() in ("AS", "DO", "PLPGSQL")
+    holds_code = any(token.text.upper() in ("DO", "FUNCTION", "PROCEDURE") for token in tokens[:4])
+    return holds_code and tokens[index - 1].text.upper() in ("AS", "DO", "PLPGSQL")
 
 
 def _is_misquoted(tokens: Sequence[Token], index: int) -> bool:
