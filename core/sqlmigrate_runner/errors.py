@@ -58,7 +58,7 @@ class MigrationError(Exception):
         message = one_line(self.message)
         lines = [*(self.place.excerpt() if self.place else ()), *self.details]
         if self.unconfirmed:
-            lines.append(f"Unconfirmed, since the connection was lost: {one_line(', '.join(self.unconfirmed))}")
+            lines.append(f"Unconfirmed, so see `status`: {one_line(', '.join(self.unconfirmed))}")
         if self.hint:
             lines.append(f"Next: {one_line(self.hint)}")
         return "\n  ".join(map(safe_message, [f"{self.place}: {message}" if self.place else message, *lines]))

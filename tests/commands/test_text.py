@@ -101,6 +101,26 @@ def test_drift_shows_no_secret_of_a_definition(cli, db, folder):
         assert "'*****'" in output and not LEAK.search(output)
 
 
+@pytest.mark.on("postgres")
+def test_a_servers_warning_shows_no_secret(cli, folder):
+    folder.numbered("DO $$ DECLARE password text := 'hunter2'; BEGIN RAISE WARNING 'weak: %', password; END $$")
+    assert "WARNING: weak: *******" in cli("migrate").expect(0).stderr
+
+
+@pytest.mark.on("mariadb")
+def test_the_committed_statements_are_listed_without_secrets(cli, db, folder):
+    db.execute("CREATE TABLE t (token text)")
+    folder.numbered("INSERT INTO t (token) VALUES (987654); CREATE TABLE u (v int); DROP TABLE u; oops")
+    assert "line 1: INSERT INTO t (token) VALUES (******)" in cli("migrate").expect(1).stderr
+
+
+@pytest.mark.parametrize("form", ["text", "json", "github"])
+def test_lint_findings_show_no_secret(folder, form):
+    folder.numbered("ALTER TABLE u ADD CHECK (password NOT IN ('hunter2'));\nALTER TABLE u FROB 'zebra' password;")
+    output = shell("lint", "--dialect", "postgres", "--format", form, "--dir", folder).expect(1).output
+    assert "NOT IN ('*******')" in output and not LEAK.search(output)
+
+
 def test_a_log_record_is_one_safe_message(folder, caplog):
     migrator = Migrator(sqlite3.connect(":memory:"), folder.write({"repeatable/a\n\x1b[2J.sql": ""}))
     with caplog.at_level(logging.INFO, "sqlmigrate_runner"):

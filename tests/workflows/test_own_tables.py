@@ -35,6 +35,7 @@ CHANGES = {
         "CREATE TABLE child () INHERITS ({own})",
         "CREATE TABLE {own} (v int); DROP TABLE {own}_apps, t",
         "DROP SCHEMA IF EXISTS public, other CASCADE",
+        "ALTER SCHEMA public RENAME TO other",
     ],
     "mysql": [
         "RENAME TABLE t TO u, `{own}` TO x",

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from difflib import get_close_matches
 
 from ..database.catalog import Catalog
 from ..errors import FileError, Place
 from ..scripts.folder import Script
 from ..scripts.lexer import Statement, split
+from ..scripts.secrets import Secrets
 from ..scripts.syntax import NAME, Syntax
 from . import dialects, live
 from .breaking import end_step
@@ -64,7 +66,13 @@ class Guard:
         `verified` are the (table, column) pairs whose backfill is complete: NOT NULL or a unique index breaks nothing
         there, and is judged only for what it blocks.
         """
-        return self._read(script, self._deployment, verified)
+        verdict = self._read(script, self._deployment, verified)
+        if not verdict.findings:
+            return verdict
+        statements = split(script.chunks(), self._rules.syntax, script.name)
+        hide = Secrets(each for each in statements if each.syntax.batch_separator or not _ROWS.match(each.text)).hide_in
+        findings = (replace(each, harm=hide(each.harm), safe=hide(each.safe)) for each in verdict.findings)
+        return replace(verdict, findings=tuple(findings))
 
     def deployed(self) -> None:
         """From here on, running releases may use whatever has been created."""

@@ -98,7 +98,8 @@ class _Patterns:
         # The repeat is bounded because the matcher keeps some memory for each round.
         self.body = re.compile(
             rf"(?:[^{quotes}{re.escape(marks)}$/#\\-]++|{leaping}{syntax.string_pattern}|{syntax.name_pattern}"
-            rf"|{syntax.line_comment_pattern}|(?!{end}|{syntax.opener_pattern}|{stray})[^{quotes}]){{0,500}}(?:{stop})?",
+            rf"|(?!{end}){syntax.line_comment_pattern}"
+            rf"|(?!{end}|{syntax.opener_pattern}|{stray})[^{quotes}]){{0,500}}(?:{stop})?",
             re.DOTALL,
         )
         line_comment = r"(?:#|--)[^\n]*+" if syntax.mysql_comments else syntax.line_comment_pattern

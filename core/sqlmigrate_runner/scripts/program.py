@@ -263,7 +263,7 @@ class _Survey:
         if Does.OUTSIDE not in does:
             self.first.setdefault("inside", step)
         if Does.NAMESPACE in does and self.reader.own_schema in step.tables:
-            if step.code[:4].upper() == "DROP":
+            if step.code[:6].upper() != "CREATE":
                 self.first.setdefault("own" if len(step.tables) == 1 else "own among others", step)
             return
         if self.reader.is_about_own_table(step):

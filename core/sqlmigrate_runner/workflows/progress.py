@@ -171,7 +171,7 @@ class Progress:
 
     def _stuck(self, truth: Attempt) -> list[str]:
         work = (step for step in islice(self.program.steps(), truth.done) if step.does & WORK)
-        lines = [f"  line {s.statement.line}: {s.code[:70]}{'...' * (len(s.code) > 70)}" for s in islice(work, _LISTED)]
+        lines = [f"  line {step.statement.line}: {_brief(step)}" for step in islice(work, _LISTED)]
         return lines + [f"  and the rest before line {truth.next_line}"] * (next(work, None) is not None)
 
     def _advice(self, truth: Attempt, stuck: bool) -> str:
@@ -190,6 +190,11 @@ class Progress:
 
 def _has_build(attempt: Attempt) -> bool:
     return "build" in json.loads(attempt.saved_state or "{}")
+
+
+def _brief(step: Step) -> str:
+    code = step.statement.syntax.code(step.statement.masked())
+    return f"{code[:70]}..." if len(code) > 70 else code
 
 
 def _words(text: str) -> set[str]:

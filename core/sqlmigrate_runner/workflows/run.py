@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from ..database.attempts import Attempts
 from ..database.dialects.generic.state import State
 from ..database.dialects.generic.traffic import Traffic
-from ..errors import DatabaseError, FileError, LockError, Place, despite, finally_, mask_passwords
+from ..errors import DatabaseError, FileError, LockError, Place, despite, finally_
 from ..reporter import Applied
 from ..scripts.effects import Does
 from ..scripts.folder import Script
@@ -17,10 +18,13 @@ from ..scripts.program import SPLIT, Program, Step
 from .atomic import apply_atomically
 from .backoff import Backoff
 from .durability import Durability
-from .explain import explain
+from .explain import explain, secrets_of
 from .gates import open_gates, tell_warnings
 from .history import History
 from .reading import Queue, reader_for
+
+if TYPE_CHECKING:
+    from ..scripts.secrets import Secrets
 
 
 class Overtaken(Exception):
@@ -38,6 +42,8 @@ class Run:
         self.attempts = Attempts(session)
         self.durability = Durability(session)
         self.file, self.started = "", time.monotonic()
+        self._program: Program | None = None
+        self._secrets: Secrets | None = None
         self._epoch = session.lock.epoch
 
     def apply(self, scripts: list[Script]) -> list[Applied]:
@@ -82,13 +88,17 @@ class Run:
                 gate.before_run(scripts)
 
     def _warn(self, warning: str) -> None:
-        self.session.reporter.notice(mask_passwords(f"{self.file}: {warning}"))
+        if self._program:
+            self._secrets = self._secrets or secrets_of(self._program)
+            warning = self._secrets.hide_in(warning)
+        self.session.reporter.notice(f"{self.file}: {warning}")
 
     def _apply(self, program: Program) -> None:
         session, script = self.session, program.script
         session.interrupts.check()
         session.reporter.progress(script.name)
         self.file, self.started = script.name, time.monotonic()
+        self._program, self._secrets = program, None
         try:
             if session.lock.spans_run:
                 self.admit(program)

@@ -71,7 +71,7 @@ def test_postgres_holds_every_route_to_the_table(db, folder):
         "CREATE OR REPLACE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$",
         f"DO $$ BEGIN {TOUCH}; END $$",
         "CREATE TABLE snapshot AS SELECT * FROM counters",
-        "ALTER SCHEMA public RENAME TO other",
+        "ALTER SCHEMA spare RENAME TO other",
         "ALTER TABLE counters ADD k int GENERATED ALWAYS AS (m + 1) STORED NOT NULL",
         "ALTER TABLE counters ADD k int, ALTER n SET DEFAULT 7",
         f"INSERT INTO others SELECT 1, 1 WHERE {' AND '.join(['true'] * 200)} AND EXISTS (SELECT FROM counters)",

@@ -39,7 +39,7 @@ LANGUAGE = Language(
         (rf"ALTER TABLE {IF_EXISTS}{TABLE}", Does.SCHEMA),
         (rf"DROP TABLE {IF_EXISTS}(.+?)(?: CASCADE| RESTRICT)?$", Does.SCHEMA | Does.DROPS_TABLE),
         (rf"DROP SCHEMA {IF_EXISTS}(.+?) CASCADE$", Does.SCHEMA | Does.DROPS_TABLE | Does.NAMESPACE),
-        (rf"(?:CREATE|DROP) SCHEMA {IF_EXISTS}({NAME})$", Does.SCHEMA | Does.NAMESPACE),
+        (rf"(?:CREATE|DROP|ALTER) SCHEMA {IF_EXISTS}({NAME})(?: RENAME TO {NAME})?$", Does.SCHEMA | Does.NAMESPACE),
         (rf"DROP DATABASE {IF_EXISTS}({NAME})", _ALONE | Does.DROPS_DATABASE),
         (r"VACUUM\b(?!.*\bFULL\b)", _ONLINE),
         (r"VACUUM\b|CLUSTER(?: VERBOSE)?$|REINDEX (?:\(.*\) )?(?:SCHEMA|DATABASE|SYSTEM)\b|ALTER SYSTEM\b", _ALONE),
