@@ -11,8 +11,8 @@ import pytest
 
 from sqlmigrate_runner.commands import verbs
 from sqlmigrate_runner.commands.parsing import command_names
+from sqlmigrate_runner.engine import check as gates
 from sqlmigrate_runner.settings import OPTIONS
-from sqlmigrate_runner.workflows import gates
 from tests.support.project import Folder, run
 
 ROOT = Path(__file__).parents[1]

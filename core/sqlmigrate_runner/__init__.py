@@ -14,9 +14,9 @@ from .errors import (
     Unsupported,
     UsageError,
 )
+from .migrator import Migrator
 from .reporter import Applied, Reporter
 from .settings import Settings
-from .workflows.migrator import Migrator
 
 __all__ = [
     "Applied",

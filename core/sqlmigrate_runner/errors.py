@@ -121,17 +121,17 @@ class Held(MigrationError):
 
 
 @contextmanager
-def finally_(clean_up: Callable[[], object]) -> Iterator[None]:
+def cleaning_up(clean_up: Callable[[], object]) -> Iterator[None]:
     """Like `try ... finally`, but a failing clean-up joins the `suppressed` list of an earlier error."""
     try:
         yield
     except BaseException as first:
-        despite(first, clean_up)
+        clean_up_after(first, clean_up)
         raise
     clean_up()
 
 
-def despite(first: BaseException, clean_up: Callable[[], object]) -> None:
+def clean_up_after(first: BaseException, clean_up: Callable[[], object]) -> None:
     """Clean up after `first`, which stays the error whatever happens here."""
     try:
         clean_up()

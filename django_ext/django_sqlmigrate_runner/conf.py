@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core import checks
 
 from sqlmigrate_runner import MigrationError, Settings, UsageError
-from sqlmigrate_runner.scripts.folder import versions_in
+from sqlmigrate_runner.migrations.folder import versions_in
 
 _EXAMPLE = 'write SQLMIGRATE_RUNNER = {"default": {"DIR": BASE_DIR / "sql"}}'
 

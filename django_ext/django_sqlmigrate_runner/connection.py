@@ -13,7 +13,7 @@ from django.db import Error, connections
 
 from sqlmigrate_runner import ConnectionInUse, DatabaseError, StatementError
 from sqlmigrate_runner.database.drivers import driver_for
-from sqlmigrate_runner.errors import finally_
+from sqlmigrate_runner.errors import cleaning_up
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def lend(alias: str) -> Iterator[Any]:
         if own_pool:
             wrapper.close_pool()
 
-    with finally_(give_back):
+    with cleaning_up(give_back):
         try:
             outside_loop(wrapper, partial(_make_ready, wrapper))
         except Error as error:
@@ -86,5 +86,5 @@ def outside_loop(wrapper: Any, action: Callable[[], T]) -> T:
         from concurrent.futures import ThreadPoolExecutor
 
         wrapper.inc_thread_sharing()
-        with finally_(wrapper.dec_thread_sharing), ThreadPoolExecutor(1) as thread:
+        with cleaning_up(wrapper.dec_thread_sharing), ThreadPoolExecutor(1) as thread:
             return thread.submit(action).result()

@@ -12,9 +12,9 @@ from django.apps import apps
 from django.conf import settings
 from django.db import connections, models, router
 
-from sqlmigrate_runner.database.apps import MappedColumn, MappedTable
-from sqlmigrate_runner.workflows.apps.enrolment import Models
-from sqlmigrate_runner.workflows.apps.sources import Sources, is_installed, top_level
+from sqlmigrate_runner.features.apps.table import MappedColumn, MappedTable
+from sqlmigrate_runner.hosting.enrolment import Models
+from sqlmigrate_runner.hosting.sources import Sources, is_installed, top_level
 
 from .conf import settings_for
 from .connection import outside_loop

@@ -13,13 +13,13 @@ from django.core.signals import request_started
 from django.db.models.signals import class_prepared
 
 from sqlmigrate_runner import MigrationError, Settings, UsageError
-from sqlmigrate_runner.workflows.startup import is_entry_point, is_worker, stack, start, under_tests
+from sqlmigrate_runner.hosting.startup import is_entry_point, is_worker, stack, start, under_tests
 
 from . import conf
 from .connection import lend
 
 if TYPE_CHECKING:
-    from sqlmigrate_runner.workflows.apps.enrolment import Enrolment, Models
+    from sqlmigrate_runner.hosting.enrolment import Enrolment, Models
 
 _DEVELOPMENT_SERVERS = ("runserver", "runserver_plus")
 # These may import wsgi.py without serving it.

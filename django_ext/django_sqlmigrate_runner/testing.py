@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from sqlmigrate_runner import Migrator
-from sqlmigrate_runner.workflows.startup import stack
+from sqlmigrate_runner.hosting.startup import stack
 
 from . import conf
 from .connection import lend

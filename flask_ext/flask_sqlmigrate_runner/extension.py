@@ -14,7 +14,7 @@ from .connection import lend
 from .startup import install_hook
 
 if TYPE_CHECKING:
-    from sqlmigrate_runner.workflows.apps.enrolment import Models
+    from sqlmigrate_runner.hosting.enrolment import Models
 
 EXTENSION = "sqlmigrate_runner"
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Column, DateTime, Dialect, Float, Numeric, String, Table, TypeDecorator, exc
 
-from sqlmigrate_runner.database.apps import MappedColumn, MappedTable
-from sqlmigrate_runner.workflows.apps.enrolment import Models
-from sqlmigrate_runner.workflows.apps.sources import Sources, is_installed, top_level
-from sqlmigrate_runner.workflows.startup import stack
+from sqlmigrate_runner.features.apps.table import MappedColumn, MappedTable
+from sqlmigrate_runner.hosting.enrolment import Models
+from sqlmigrate_runner.hosting.sources import Sources, is_installed, top_level
+from sqlmigrate_runner.hosting.startup import stack
 
 if TYPE_CHECKING:
     from .extension import Databases

@@ -15,7 +15,7 @@ from flask.cli import ScriptInfo
 from sqlalchemy import Column, Table, event
 
 from sqlmigrate_runner import MigrationError, Settings, UsageError
-from sqlmigrate_runner.workflows.startup import (
+from sqlmigrate_runner.hosting.startup import (
     is_entry_point,
     is_wanted,
     is_worker,
@@ -29,7 +29,7 @@ from .conf import read_settings
 from .connection import lend
 
 if TYPE_CHECKING:
-    from sqlmigrate_runner.workflows.apps.enrolment import Enrolment
+    from sqlmigrate_runner.hosting.enrolment import Enrolment
 
     from .extension import Databases
 

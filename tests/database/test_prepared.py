@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from sqlmigrate_runner import Migrator, StatementError
-from sqlmigrate_runner.workflows.backfill.runner import run_backfills
+from sqlmigrate_runner.features.backfill.runner import run_backfills
 
 pytestmark = pytest.mark.on("postgres")
 TABLE = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 1500);"

@@ -25,7 +25,7 @@ RUNNERS = 8
 _FAULTS = {"kill": 6, "terminate": 2, "cut": 4, "end session": 4, "crash": 1}
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["tests.faults.runner", "sqlmigrate_runner.workflows.run", "psycopg", "psycopg2", "pymysql", "MySQLdb"]
+    ["tests.faults.runner", "sqlmigrate_runner.engine.run", "psycopg", "psycopg2", "pymysql", "MySQLdb"]
 )
 
 
@@ -148,7 +148,7 @@ class Harness(ExitStack):
 
     def _check(self, db, migrator, files, struck, journals):
         # Winning the lock shows that none is left, and that no dead runner's statement is still under way.
-        with migrator.locked() as session, session.lock.briefly():
+        with migrator.locked() as session, session.lock.in_hand():
             session.query("SELECT 1")
         states = {each.file: each.state for each in migrator.status().files}
         reported = Counter(line.split()[1] for journal in journals for line in journal if line.startswith("applied"))

@@ -7,8 +7,8 @@ import time
 from sqlmigrate_runner import MigrationError, Migrator, Reporter
 from sqlmigrate_runner.database.lock import Lock
 from sqlmigrate_runner.database.url import Url
-from sqlmigrate_runner.workflows.backfill.runner import run_backfills
-from sqlmigrate_runner.workflows.backfill.walk import Pace
+from sqlmigrate_runner.features.backfill.runner import run_backfills
+from sqlmigrate_runner.features.backfill.walk import Pace
 
 # Later than any file.
 BACKFILLING = 1000

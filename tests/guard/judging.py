@@ -1,10 +1,10 @@
 """Runs SQL texts through a guard."""
 
 from sqlmigrate_runner.guard import Guard
-from sqlmigrate_runner.scripts.folder import Script
+from sqlmigrate_runner.migrations.folder import Migration
 
 
-class Text(Script):
+class Text(Migration):
     """A file that is only in memory."""
 
     def chunks(self):

@@ -5,8 +5,8 @@ from contextlib import closing
 from sqlmigrate_runner.database.session import Session
 from sqlmigrate_runner.guard.dialects import find
 from sqlmigrate_runner.reporter import Reporter
-from sqlmigrate_runner.scripts.lexer import split
 from sqlmigrate_runner.settings import Settings
+from sqlmigrate_runner.sql.lexer import split
 
 
 def statements(db, sql):

@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 from urllib.parse import urlencode
 
-from tests.workflows.backfill.support import commands, insert
+from tests.features.backfill.support import commands, insert
 
 PATTERNS = 10
 # Rows that the app inserts or deletes have this pattern, and no ordinary file concerns them.

@@ -7,7 +7,7 @@ import random
 import re
 from typing import NamedTuple
 
-from tests.workflows.backfill.support import commands
+from tests.features.backfill.support import commands
 
 KEYS = range(1, 9)
 WRITES_PER_PHASE = 25

@@ -11,7 +11,7 @@ from urllib.error import HTTPError, URLError
 from urllib.request import ProxyHandler, build_opener
 
 from sqlmigrate_runner import Migrator
-from sqlmigrate_runner.database.apps import Apps
+from sqlmigrate_runner.features.apps.table import Apps
 
 from .project import Folder, finish, run, start
 

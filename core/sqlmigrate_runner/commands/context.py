@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import UsageError
+from ..migrator import Migrator
 from ..settings import Settings
-from ..workflows.migrator import Migrator
 from .console import Console
 
 if TYPE_CHECKING:
-    from ..workflows.apps.enrolment import Models
+    from ..hosting.enrolment import Models
 
 
 class Host(NamedTuple):

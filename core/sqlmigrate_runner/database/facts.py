@@ -8,7 +8,7 @@ from typing import Any
 from .own_table import OwnTable
 
 
-class Facts(OwnTable):
+class StoredValues(OwnTable):
     suffix, columns = "_facts", "name {key} NOT NULL PRIMARY KEY, content {text} NOT NULL"
 
     def get(self, name: str) -> Any:

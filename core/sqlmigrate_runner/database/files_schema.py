@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from ..errors import UsageError
+from ..features.drift.table import Snapshot
 from .dialects.generic import Generic
-from .facts import Facts
+from .facts import StoredValues
 from .session import Session
-from .snapshot import Snapshot
 
 _FACT = "files_schema"
 _CHOICE = r"""(?i)\b(?:USE\s|SET\s+(?:\w+\s+)?(?:SCHEMA|search_path)\b\s*(?:=|TO\b)?)\s*['"]*([^\s,;'"]+)"""
@@ -16,7 +16,7 @@ _CHOICE = r"""(?i)\b(?:USE\s|SET\s+(?:\w+\s+)?(?:SCHEMA|search_path)\b\s*(?:=|TO
 
 class FilesSchema:
     def __init__(self, session: Session, name: str) -> None:
-        self.session, self.name, self.facts = session, name, Facts(session)
+        self.session, self.name, self.facts = session, name, StoredValues(session)
         self.is_home = name == session.dialect.schema
 
     @classmethod

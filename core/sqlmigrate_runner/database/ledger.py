@@ -8,8 +8,8 @@ import time
 from typing import TYPE_CHECKING
 
 from ..errors import DatabaseError, HistoryError
-from ..scripts.folder import Script
-from ..scripts.plan import Record
+from ..migrations.folder import Migration
+from ..migrations.plan import Record
 
 if TYPE_CHECKING:
     from .session import Session
@@ -98,15 +98,15 @@ class Ledger:
         rows = self.session.query(sql) if self.session.has_table(self.suffix) else []
         return {key: (when, milliseconds, who) for key, when, milliseconds, who in rows}
 
-    def write(self, script: Script, seconds: float = 0, kind: str = "applied") -> Record:
+    def write(self, migration: Migration, seconds: float = 0, kind: str = "applied") -> Record:
         """Adds the file's row to the open transaction. `note` the result once that has committed."""
-        session, former = self.session, self.records.get(script.key)
+        session, former = self.session, self.records.get(migration.key)
         session.lock.verify()
         if self.files_schema:
             self.files_schema.record()
         if former:
-            session.send(f"DELETE FROM {self.table} WHERE version = ?", [script.key])
-        record = Record(script.key, self.last_order + 1, script.checksum, _earlier(former), script.name, kind)
+            session.send(f"DELETE FROM {self.table} WHERE version = ?", [migration.key])
+        record = Record(migration.key, self.last_order + 1, migration.checksum, _earlier(former), migration.name, kind)
         session.send(
             f"INSERT INTO {self.table} (version, applied_order, checksum, earlier_checksums, filename, kind, "
             "applied_at, applied_by, duration_ms, format_version) VALUES (?, ?, ?, ?, ?, ?, ?, ?, "
@@ -115,15 +115,15 @@ class Ledger:
         )
         return record
 
-    def accept(self, script: Script) -> None:
+    def accept(self, migration: Migration) -> None:
         """Records an edited file's checksum. The former one stays valid, for releases that still carry it."""
         self.session.lock.verify()
         sql = f"UPDATE {self.table} SET checksum = ?, earlier_checksums = ? WHERE version = ?"
-        self.session.send(sql, [script.checksum, _earlier(self.records[script.key]), script.key])
+        self.session.send(sql, [migration.checksum, _earlier(self.records[migration.key]), migration.key])
 
-    def unsettle(self, script: Script) -> None:
+    def unsettle(self, migration: Migration) -> None:
         """Notes that a repeatable file is about to be replaced in steps, so that its last text is due if that fails."""
-        self.session.query(f"UPDATE {self.table} SET kind = 'partial' WHERE version = ?", [script.key])
+        self.session.query(f"UPDATE {self.table} SET kind = 'partial' WHERE version = ?", [migration.key])
 
     def holds(self, key: str, checksum: str) -> bool:
         """Whether a row that we wrote did commit."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from ..errors import LockError, finally_
+from ..errors import LockError, cleaning_up
 
 if TYPE_CHECKING:
     from .session import Session
@@ -63,7 +63,7 @@ class Lock:
         """Within `for_run`, a transaction under the lock."""
         return self.session.transaction(self.begin)
 
-    def briefly(self) -> AbstractContextManager[None]:
+    def in_hand(self) -> AbstractContextManager[None]:
         """Within `for_run`, the lock by the cheapest means: a transaction only where one is needed."""
         return nullcontext() if self.spans_run else self.transaction()
 
@@ -100,7 +100,7 @@ class SessionLock(Lock):
     @contextmanager
     def for_run(self) -> Iterator[None]:
         self.wait(self.try_acquire)
-        with finally_(self._release):
+        with cleaning_up(self._release):
             yield
 
     def _release(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..errors import ConnectionInUse, MigrationError, despite, finally_
+from ..errors import ConnectionInUse, MigrationError, clean_up_after, cleaning_up
 from ..reporter import Applied, Reporter
 from ..settings import Settings
 from .dialects import Dialect, dialect_class
@@ -16,7 +16,7 @@ from .interrupts import Interrupts
 from .lock import Lock
 
 if TYPE_CHECKING:
-    from .catalog import Catalog
+    from ..schema.catalog import Catalog
 
 T = TypeVar("T")
 
@@ -73,7 +73,7 @@ class Session:
             if session._call("", driver.in_transaction):
                 hint = "commit or roll back first; the runner never ends a transaction that it did not begin"
                 raise ConnectionInUse("the connection has an open transaction", hint=hint)
-            stack.enter_context(finally_(session._hand_back))
+            stack.enter_context(cleaning_up(session._hand_back))
             session._call("", session.on_hand_back.enter_context, driver.borrowed())
             session.dialect = dialect_class(settings.dialect or driver.dialect).recognise(session)
             session.lock = session.dialect.lock()
@@ -150,7 +150,7 @@ class Session:
     def while_waiting(self, work: Callable[[], None]) -> Iterator[None]:
         """Has `work` done while the server is busy, where the driver allows. It must not use the session."""
         self.driver.meanwhile = work
-        with finally_(lambda: setattr(self.driver, "meanwhile", None)):
+        with cleaning_up(lambda: setattr(self.driver, "meanwhile", None)):
             yield
 
     def discard(self) -> None:
@@ -198,7 +198,7 @@ class Session:
             yield
             self.commit()
         except BaseException as error:
-            despite(error, self.rollback)
+            clean_up_after(error, self.rollback)
             raise
 
     def table(self, suffix: str = "") -> str:
@@ -239,5 +239,5 @@ def claim(connection: object) -> Iterator[None]:
         if id(connection) in _in_use:
             raise ConnectionInUse("the connection is in a run already", hint="give each thread its own connection")
         _in_use.add(id(connection))
-    with finally_(lambda: _in_use.discard(id(connection))):
+    with cleaning_up(lambda: _in_use.discard(id(connection))):
         yield

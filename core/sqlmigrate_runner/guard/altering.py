@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..database.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
+from ..schema.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
+from ..sql.parsing import Cursor, Node, Nodes, Unreadable, bare, separated, spell, words
 from .definitions import (
     attach,
     default_of,
@@ -18,7 +19,6 @@ from .definitions import (
 )
 from .dropping import drop_column, drop_constraint, move_table, rename_column
 from .model import Column, Constraint, Table, new_id
-from .parsing import Cursor, Node, Nodes, Unreadable, bare, separated, spell, words
 from .reading import Reading
 
 _WEAK_LOCK = ("VALIDATE", "CLUSTER")

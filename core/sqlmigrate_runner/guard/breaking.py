@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..database.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
+from ..schema.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
 from .definitions import is_volatile
 from .model import HISTORY, INDEX, Column, Constraint, Key, Site, Table, Thing
 from .queries import reads
-from .reading import Reading, Step
+from .reading import Reading, Transition
 
 
 def end_step(reading: Reading) -> None:
@@ -24,7 +24,7 @@ def end_step(reading: Reading) -> None:
         for name, thing in step.things.items():
             if thing and not reading.is_new(thing):
                 _thing(reading, name, thing)
-    reading.step = Step()
+    reading.step = Transition()
 
 
 def _site(reading: Reading, aspect: str, *ids: object) -> Site:

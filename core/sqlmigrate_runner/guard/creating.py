@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..database.catalog import UNIQUE
+from ..schema.catalog import UNIQUE
+from ..sql.parsing import Cursor, Node, Nodes, outer_words, separated, spell, words
 from . import queries
 from .definitions import attach, is_constraint, named, read_column, read_constraint, read_keys, sees_null, table_charset
 from .model import INDEX, TEMPORARY, Column, Constraint, Table, Thing, new_id
-from .parsing import Cursor, Node, Nodes, outer_words, separated, spell, words
 from .reading import Reading
 
 _OBJECTS = frozenset(

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..database.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
+from ..schema.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
+from ..sql.parsing import Cursor, Node, Nodes, bare, calls, conjuncts, outer_words, separated, spell, walk, words
 from .model import INDEX, Column, Constraint, Table
-from .parsing import Cursor, Node, Nodes, bare, calls, conjuncts, outer_words, separated, spell, walk, words
 from .reading import Reading
 
 _COLUMN_WORDS = frozenset(

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..database.catalog import FOREIGN_KEY
+from ..schema.catalog import FOREIGN_KEY
+from ..sql.parsing import Cursor, Nodes, Unreadable, separated, spell, words
 from .definitions import named
 from .model import HISTORY, Column, Constraint, Key, Table, Thing
-from .parsing import Cursor, Nodes, Unreadable, separated, spell, words
 from .reading import Reading
 
 THINGS = {

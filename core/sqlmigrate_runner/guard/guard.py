@@ -7,16 +7,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 
-from ..database.catalog import Catalog
 from ..errors import FileError, Place
-from ..scripts.folder import Script
-from ..scripts.lexer import Statement, split
-from ..scripts.secrets import Secrets
-from ..scripts.syntax import NAME, Syntax
+from ..migrations.folder import Migration
+from ..schema.catalog import Catalog
+from ..sql.lexer import Statement, split
+from ..sql.parsing import Nodes, Unreadable, outer_words, parse
+from ..sql.secrets import Secrets
+from ..sql.syntax import NAME, Syntax
 from . import dialects, live
 from .breaking import end_step
 from .model import HISTORY, Schema, Site
-from .parsing import Nodes, Unreadable, outer_words, parse
 from .reading import Reading
 from .statements import read
 from .suspects import suspects
@@ -56,20 +56,20 @@ class Guard:
         if catalog is not None:
             live.load(Reading(self._rules, self._schema, "", HISTORY), catalog)
 
-    def replay(self, script: Script) -> None:
+    def replay(self, migration: Migration) -> None:
         """Takes in a file that has run already."""
-        self._read(script, HISTORY, ())
+        self._read(migration, HISTORY, ())
 
-    def judge(self, script: Script, verified: Collection[tuple[str, str]] = ()) -> Verdict:
+    def judge(self, migration: Migration, verified: Collection[tuple[str, str]] = ()) -> Verdict:
         """Judges a file, and takes it in.
 
         `verified` are the (table, column) pairs whose backfill is complete: NOT NULL or a unique index breaks nothing
         there, and is judged only for what it blocks.
         """
-        verdict = self._read(script, self._deployment, verified)
+        verdict = self._read(migration, self._deployment, verified)
         if not verdict.findings:
             return verdict
-        statements = split(script.chunks(), self._rules.syntax, script.name)
+        statements = split(migration.chunks(), self._rules.syntax, migration.name)
         hide = Secrets(each for each in statements if each.syntax.batch_separator or not _ROWS.match(each.text)).hide_in
         findings = (replace(each, harm=hide(each.harm), safe=hide(each.safe)) for each in verdict.findings)
         return replace(verdict, findings=tuple(findings))
@@ -83,14 +83,14 @@ class Guard:
         tables = (table for table in self._schema.tables.values() if not table.view)
         return {table.name: tuple(column.name for column in table.columns.values()) for table in tables}
 
-    def _read(self, script: Script, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
-        reading = Reading(self._rules, self._schema, script.name, deployment, verified)
-        directives = self._file_directives(script)
+    def _read(self, migration: Migration, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
+        reading = Reading(self._rules, self._schema, migration.name, deployment, verified)
+        directives = self._file_directives(migration)
         reading.backfill = "backfill" in directives
         atomic = self._rules.transactional_ddl and "no-transaction" not in directives
         rerun, in_transaction = _Rerun(reading), atomic
-        for statement in split(script.chunks(), self._rules.syntax, script.name):
-            allowed = _allowed(statement, script.name) if statement.directives and deployment != HISTORY else {}
+        for statement in split(migration.chunks(), self._rules.syntax, migration.name):
+            allowed = _allowed(statement, migration.name) if statement.directives and deployment != HISTORY else {}
             # Plain rows, the bulk of a dump, say nothing of the schema.
             if not self._rules.syntax.batch_separator and (rows := _ROWS.match(statement.text)):
                 rerun.saw("INSERT", statement.line, allowed, repeatable=rows["ignore"] is not None)
@@ -131,13 +131,13 @@ class Guard:
             reading.site, previous = Site(line, _allowed(statement._replace(directives=own), reading.file)), line
             yield part
 
-    def _file_directives(self, script: Script) -> set[str]:
+    def _file_directives(self, migration: Migration) -> set[str]:
         """Those that hold for the whole file may stand anywhere. Only a file that may have one is lexed for them."""
         tail = ""
-        for chunk in script.chunks():
+        for chunk in migration.chunks():
             text, tail = (tail + chunk).lower(), chunk[-20:]
             if "no-transaction" in text or "backfill" in text:
-                statements = split(script.chunks(), self._rules.syntax, script.name)
+                statements = split(migration.chunks(), self._rules.syntax, migration.name)
                 return {directive.name for statement in statements for directive in statement.directives}
         return set()
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from ..database import catalog as live
+from ..schema import catalog as live
+from ..sql.parsing import Cursor, Nodes, Unreadable, parse
 from .definitions import default_of, read_constraint, read_keys
 from .model import HISTORY, INDEX, Column, Constraint, Schema, Table, Thing
-from .parsing import Cursor, Nodes, Unreadable, parse
 from .reading import Reading
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from ..database.catalog import PRIMARY_KEY, UNIQUE
-from .parsing import Nodes
+from ..schema.catalog import PRIMARY_KEY, UNIQUE
+from ..sql.parsing import Nodes
 from .types import Type
 
 INDEX = "index"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..sql.parsing import Cursor, Unreadable, words
 from .altering import alter_table, rename_constraint
 from .creating import create
 from .dropping import THINGS, index_home, rename_namespace
 from .model import HISTORY, Thing
-from .parsing import Cursor, Unreadable, words
 from .reading import Reading
 
 _HARMLESS = frozenset(

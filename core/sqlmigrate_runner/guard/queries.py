@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ..sql.parsing import Cursor, Node, Nodes, bare, separated, walk
 from .model import Table
-from .parsing import Cursor, Node, Nodes, bare, separated, walk
 from .reading import Reading
 
 _AFTER_FROM = frozenset(

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from ..sql.parsing import Node, Nodes, walk
 from .model import HISTORY, TEMPORARY, Column, Key, Schema, Site, Table, Thing
-from .parsing import Node, Nodes, walk
 from .verdict import Change, Finding
 from .wording import HARMS, RULES, SAFE_WAYS
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Step:
+class Transition:
     """What running applications see happen at once: a transaction, or a statement outside one.
 
     `tables` and `things` are as they were before it, and `sites` says which statement did what to which id.
@@ -35,7 +35,7 @@ class Reading:
     ) -> None:
         self.rules, self.schema, self.file, self.deployment = rules, schema, file, deployment
         self._verified = {(rules.key(table), rules.key(column)) for table, column in verified}
-        self.step, self.site, self.path = Step(), Site(0), schema.path
+        self.step, self.site, self.path = Transition(), Site(0), schema.path
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
         self.settings: dict[str, str] = {}

@@ -6,10 +6,10 @@ import re
 from itertools import pairwise
 from math import inf
 
+from ..sql.parsing import Cursor, Node, Nodes, bare, conjuncts, separated, walk, words
 from . import queries
 from .dropping import empty
 from .model import Column, Table
-from .parsing import Cursor, Node, Nodes, bare, conjuncts, separated, walk, words
 from .reading import Reading
 
 _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "ONLY", "INTO", "FROM")

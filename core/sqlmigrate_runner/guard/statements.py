@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..sql.parsing import Cursor, Nodes, Unreadable, calls, parse, separated, words
 from . import rows
 from .creating import begin_table, create, fill_from
 from .dropping import drop, rename, truncate
 from .objects import alter
-from .parsing import Cursor, Nodes, Unreadable, calls, parse, separated, words
 from .queries import common_tables
 from .reading import Reading
 

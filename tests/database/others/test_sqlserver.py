@@ -6,7 +6,7 @@ from sqlmigrate_runner import ConnectionInUse, MigrationError, Migrator
 from sqlmigrate_runner.database import session
 from sqlmigrate_runner.database.dialects.sqlserver.language import LANGUAGE
 from sqlmigrate_runner.database.url import Url
-from sqlmigrate_runner.scripts.effects import Does
+from sqlmigrate_runner.sql.effects import Effect
 from tests.support.databases import driver
 
 
@@ -123,16 +123,16 @@ def test_an_open_transaction_is_refused(server, folder, autocommit):
 @pytest.mark.parametrize(
     ("batch", "does", "target"),
     [
-        ("CREATE OR ALTER PROC p AS ROLLBACK; DROP TABLE t", Does.SCHEMA, None),
-        ("IF 1 = 1 DROP TABLE [dbo].[a b], c", Does.SCHEMA | Does.DROPS_TABLE, "[dbo].[a b], c"),
-        ("UPDATE t SET [use] = 'ROLLBACK' /* USE x */", Does.DATA, "t"),
-        ("ALTER DATABASE CURRENT ADD FILEGROUP g", Does.SCHEMA | Does.OUTSIDE, None),
-        ("SET ANSI_NULLS ON", Does.SESSION | Does.REPLAY, None),
-        ("USE [shop];", Does.USES_DATABASE, "[shop]"),
+        ("CREATE OR ALTER PROC p AS ROLLBACK; DROP TABLE t", Effect.SCHEMA, None),
+        ("IF 1 = 1 DROP TABLE [dbo].[a b], c", Effect.SCHEMA | Effect.DROPS_TABLE, "[dbo].[a b], c"),
+        ("UPDATE t SET [use] = 'ROLLBACK' /* USE x */", Effect.DATA, "t"),
+        ("ALTER DATABASE CURRENT ADD FILEGROUP g", Effect.SCHEMA | Effect.OUTSIDE, None),
+        ("SET ANSI_NULLS ON", Effect.SESSION | Effect.REPLAY, None),
+        ("USE [shop];", Effect.USES_DATABASE, "[shop]"),
     ],
 )
-def test_what_a_batch_does(batch, does, target):
-    assert LANGUAGE.effect(batch)[:2] == (does, target)
+def test_what_a_batch_does(batch, effects, target):
+    assert LANGUAGE.effect(batch)[:2] == (effects, target)
 
 
 def test_a_password_stays_one_value_in_the_connection_string():

@@ -8,8 +8,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from ...database.apps import Apps, Release
 from ...errors import UsageError
+from ...features.apps.table import Apps, Release
 from ...plural import count
 from ...settings import Settings
 from ..context import Context, Report
@@ -65,7 +65,7 @@ def _release_names(given: list[str] | None) -> list[str]:
 
 
 def _list(context: Context) -> Report:
-    from ...workflows.apps.holds import pending_holds
+    from ...features.apps.holds import pending_holds
 
     with context.migrator() as migrator:
         with migrator.session() as session:
@@ -98,7 +98,7 @@ def _describe(release: Release) -> dict[str, object]:
 
 
 def _register(context: Context, args: Namespace, app: str, release: str | None) -> Report:
-    from ...workflows.apps import registry
+    from ...features.apps import registry
 
     lines, everything = [], False
     with context.migrator(create=True) as migrator, migrator.session() as session:
@@ -119,7 +119,7 @@ def _register(context: Context, args: Namespace, app: str, release: str | None) 
 
 def _register_own(context: Context, session: Session, app: str) -> str | None:
     """The release's name, if `app` is the one that runs this command and all of its models are known."""
-    from ...workflows.apps.enrolment import Enrolment
+    from ...hosting.enrolment import Enrolment
 
     host, settings = context.host, context.settings
     if not host.models or not host.connect or host.settings.app != app:
@@ -135,7 +135,7 @@ def _register_own(context: Context, session: Session, app: str) -> str | None:
 
 
 def _retire(context: Context, app: str, releases: list[str], keep: list[str]) -> Report:
-    from ...workflows.apps.registry import retire
+    from ...features.apps.registry import retire
 
     with context.migrator() as migrator, migrator.session() as session:
         retired = [] if releases else retire(session, app, None, keep)

@@ -22,8 +22,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    from ...workflows.backfill.runner import read_backfills, run_backfills
-    from ...workflows.backfill.walk import Pace
+    from ...features.backfill.runner import read_backfills, run_backfills
+    from ...features.backfill.walk import Pace
 
     pace = Pace(args.batch_seconds, args.pause)
     options = {"restart": args.restart, "dual_write_deployed": args.dual_write_deployed}

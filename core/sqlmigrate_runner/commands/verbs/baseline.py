@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
+from ...migrations.version import Version
 from ...plural import count
-from ...scripts.version import Version
 from ..context import Context, Report
 
 
@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    from ...workflows.adopt import baseline
+    from ...features.adopt import baseline
 
     if (args.last is None) != args.from_ledger:
         raise UsageError("baseline takes either a version or --from-ledger")

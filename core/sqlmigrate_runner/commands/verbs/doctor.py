@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    from ...workflows import doctor
+    from ...features.audit import doctor
 
     if args.restore_tested is not None and not args.restore_tested.strip():
         raise UsageError("--restore-tested is empty", hint="say which backup you restored, and where")

@@ -10,7 +10,7 @@ from ...plural import count
 from ..context import Context, Report
 
 if TYPE_CHECKING:
-    from ...workflows.drift.check import Drift
+    from ...features.drift.compare import Drift
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(context: Context, args: Namespace) -> Report:
 
 
 def _accept(context: Context, tables: list[str]) -> Report:
-    from ...workflows.drift import check
+    from ...features.drift import compare as check
 
     with context.migrator() as migrator:
         drift = check.accept(migrator, tables)
@@ -34,8 +34,9 @@ def _accept(context: Context, tables: list[str]) -> Report:
 
 
 def _compare(context: Context) -> Report:
-    from ...database.apps import Apps
-    from ...workflows.drift import apps, check
+    from ...features.apps.table import Apps
+    from ...features.drift import apps
+    from ...features.drift import compare as check
 
     with context.migrator() as migrator, migrator.session() as session:
         drift, catalog = check.find(check.history_of(migrator, session))
@@ -65,7 +66,7 @@ def _section(title: str, entries: Sequence[object]) -> list[str]:
 
 
 def _summary(drift: Drift) -> str:
-    from ...workflows.drift.check import ADVICE
+    from ...features.drift.compare import ADVICE
 
     if not drift.watched:
         return "There is no snapshot to compare with. `drift --accept` takes one of the tables that the files describe."

@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    from ...workflows.adopt.convert import convert
+    from ...features.adopt.convert import convert
 
     pairs = [text.partition("=") for text in args.placeholder or ()]
     if not all(name and sign for name, sign, _ in pairs):

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from ...errors import UsageError
 from ...masking import mask_passwords, one_line
+from ...migrations.folder import Folder
+from ...migrations.version import Version
 from ...plural import count
-from ...scripts.folder import Folder
-from ...scripts.version import Version
 from ..context import Context, Report
 from ..wording import short_path
 
@@ -59,8 +59,8 @@ def run(context: Context, args: Namespace) -> Report:
 
 
 def _judge(context: Context, args: Namespace) -> list[Verdict]:
+    from ...features.lint.judging import guard_for, lint_files, lint_pending
     from ...guard import Guard
-    from ...workflows.lint import guard_for, lint_files, lint_pending
 
     settings = context.settings
     since = None if args.since is None else Version.parse(args.since)

@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    from ...workflows.lend_lock import run_command
+    from ...features.lock_lending.lend import run_command
 
     with context.migrator(create=True) as migrator:
         # Under --json, standard output holds the JSON alone.

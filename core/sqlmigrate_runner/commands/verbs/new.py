@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
-from ...workflows.new_file import next_names, write_new
+from ...features.authoring.new_file import next_names, write_new
 from ..context import Context, Report
 from ..wording import short_path
 
@@ -30,7 +30,7 @@ def run(context: Context, args: Namespace) -> Report:
         [name] = next_names(settings.folder(), [" ".join(args.name)])
         path = write_new(settings.folder(), name, "", settings.encoding)
         return Report({"files": [path]}, [_created(path)])
-    from ...workflows.rename.sequence import write_contraction, write_rename
+    from ...features.rename.sequence import write_contraction, write_rename
 
     if args.contract:
         path = write_contraction(settings, None if args.contract is True else args.contract)

@@ -12,8 +12,8 @@ from ..context import Context, Report
 from ..wording import table
 
 if TYPE_CHECKING:
-    from ...workflows.writers.found import Survey
-    from ...workflows.writers.server import Server
+    from ...features.audit.writers.found import Survey
+    from ...features.audit.writers.server import Server
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    from ...workflows.writers import server, tree
+    from ...features.audit.writers import server, tree
 
     found = tree.survey(args.path, context.settings.dir)
     for path, reason in found.unread.items():

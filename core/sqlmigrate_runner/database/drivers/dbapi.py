@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from ...errors import DatabaseError, despite, finally_
+from ...errors import DatabaseError, clean_up_after, cleaning_up
 from ..dialects import dialect_class
 from . import Driver, Row
 
@@ -71,7 +71,7 @@ class AnyDriver(Driver):
         with ExitStack() as stack:
             if switch := self.autocommit_switch():
                 switch(False)
-                stack.enter_context(finally_(partial(switch, True)))
+                stack.enter_context(cleaning_up(partial(switch, True)))
             self._begun = False
             yield
 
@@ -86,7 +86,7 @@ class AnyDriver(Driver):
                 self.connection.commit()
         except BaseException as error:
             if not self._begun:
-                despite(error, self.connection.rollback)
+                clean_up_after(error, self.connection.rollback)
             raise
         return rows
 

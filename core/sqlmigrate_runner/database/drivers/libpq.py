@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
-from ...errors import DatabaseError, finally_
+from ...errors import DatabaseError, cleaning_up
 from . import Driver
 
 _IDLE, _BROKEN = 0, 4
@@ -34,9 +34,9 @@ class LibpqDriver(Driver):
         autocommit, encoding = connection.autocommit, connection.info.parameter_status("client_encoding")
         with ExitStack() as stack:
             connection.autocommit = True
-            stack.enter_context(finally_(lambda: setattr(connection, "autocommit", autocommit)))
+            stack.enter_context(cleaning_up(lambda: setattr(connection, "autocommit", autocommit)))
             if encoding != "UTF8":
-                stack.enter_context(finally_(lambda: self.set_encoding(encoding)))
+                stack.enter_context(cleaning_up(lambda: self.set_encoding(encoding)))
                 self.set_encoding("UTF8")
             yield
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from ...errors import DatabaseError, finally_
+from ...errors import DatabaseError, cleaning_up
 from . import SEPARATOR, BatchFailure, Driver
 
 _IN_TRANSACTION = 1568
@@ -26,7 +26,7 @@ class MySQLDriver(Driver):
         # Neither driver knows. ProxySQL answers a plain SET itself, but passes a prepared one on.
         try:
             self.query(f"PREPARE sqlmigrate_probe FROM '{_PROBE}'")
-            with finally_(lambda: self.query("DEALLOCATE PREPARE sqlmigrate_probe")):
+            with cleaning_up(lambda: self.query("DEALLOCATE PREPARE sqlmigrate_probe")):
                 return self._is_refused("EXECUTE sqlmigrate_probe")
         except self.connection.Error as error:
             if self.is_lost(error):
@@ -58,12 +58,12 @@ class MySQLDriver(Driver):
         connection = self.connection
         autocommit, charset = self._autocommits(), connection.character_set_name()
         with ExitStack() as stack:
-            stack.enter_context(finally_(lambda: self._restore_autocommit(autocommit)))
+            stack.enter_context(cleaning_up(lambda: self._restore_autocommit(autocommit)))
             if not autocommit:
                 self.query("SET autocommit = 1")
             if charset != "utf8mb4":
                 collation = self.query("SELECT @@collation_connection")[0][0]
-                stack.enter_context(finally_(lambda: connection.set_character_set(charset, collation)))
+                stack.enter_context(cleaning_up(lambda: connection.set_character_set(charset, collation)))
                 connection.set_character_set("utf8mb4")
             yield
 

@@ -12,7 +12,7 @@ import psycopg
 from psycopg import generators, pq
 from psycopg.rows import tuple_row
 
-from ...errors import finally_
+from ...errors import cleaning_up
 from . import SEPARATOR, BatchFailure, Batching
 from .libpq import LibpqDriver
 
@@ -99,7 +99,7 @@ class Psycopg(LibpqDriver):
     @contextmanager
     def _hearing(self, handle: Callable[[psycopg.errors.Diagnostic], None]) -> Iterator[None]:
         self.connection.add_notice_handler(handle)
-        with finally_(lambda: self.connection.remove_notice_handler(handle)):
+        with cleaning_up(lambda: self.connection.remove_notice_handler(handle)):
             yield
 
     def cancel(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg2.extensions
 
-from ...errors import finally_
+from ...errors import cleaning_up
 from . import SEPARATOR, Batching
 from .libpq import LibpqDriver
 
@@ -49,7 +49,7 @@ class Psycopg2(LibpqDriver):
     @contextmanager
     def _hearing(self, handle: Callable[[str], None]) -> Iterator[None]:
         before, self.connection.notices = self.connection.notices, SimpleNamespace(append=handle)
-        with finally_(lambda: setattr(self.connection, "notices", before)):
+        with cleaning_up(lambda: setattr(self.connection, "notices", before)):
             yield
 
     def cancel(self) -> None:

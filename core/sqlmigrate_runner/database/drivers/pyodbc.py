@@ -10,7 +10,7 @@ from typing import Any
 
 import pyodbc  # type: ignore[import-not-found, unused-ignore]
 
-from ...errors import DatabaseError, UsageError, finally_
+from ...errors import DatabaseError, UsageError, cleaning_up
 from . import Driver
 from .dbapi import AnyDriver
 from .tds import TdsDriver
@@ -40,7 +40,7 @@ class PyOdbc(TdsDriver):
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         # The app's limit on a query's time would cut an index build short.
-        with finally_(partial(setattr, self.connection, "timeout", self.connection.timeout)), super().borrowed():
+        with cleaning_up(partial(setattr, self.connection, "timeout", self.connection.timeout)), super().borrowed():
             self.connection.timeout = 0
             yield
 

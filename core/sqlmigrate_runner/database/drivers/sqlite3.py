@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from ...errors import DatabaseError, finally_
+from ...errors import DatabaseError, cleaning_up
 from . import Driver
 
 
@@ -49,7 +49,7 @@ class SQLite3(Driver):
                 ("autocommit", True) if newer_mode else ("isolation_level", None),
                 ("text_factory", str),
             ):
-                stack.enter_context(finally_(partial(setattr, connection, name, getattr(connection, name))))
+                stack.enter_context(cleaning_up(partial(setattr, connection, name, getattr(connection, name))))
                 setattr(connection, name, value)
             yield
 

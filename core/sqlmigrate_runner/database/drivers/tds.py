@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any
 
-from ...errors import ConnectionInUse, DatabaseError, finally_
+from ...errors import ConnectionInUse, DatabaseError, cleaning_up
 from . import Driver, Row, line_offset
 
 _MAY_LOOK = (
@@ -56,10 +56,10 @@ class TdsDriver(Driver):
         with ExitStack() as stack:
             if not self.autocommits():
                 self.set_autocommit(True)
-                stack.enter_context(finally_(partial(self.set_autocommit, False)))
+                stack.enter_context(cleaning_up(partial(self.set_autocommit, False)))
             if self.query("SELECT @@OPTIONS & 2")[0][0]:
                 self.run(["SET IMPLICIT_TRANSACTIONS OFF"])
-                stack.enter_context(finally_(partial(self.run, ["SET IMPLICIT_TRANSACTIONS ON"])))
+                stack.enter_context(cleaning_up(partial(self.run, ["SET IMPLICIT_TRANSACTIONS ON"])))
             yield
 
     def query(self, sql: str, params: Sequence[object] = ()) -> list[Row]:

@@ -9,11 +9,11 @@ from importlib import import_module
 from math import inf
 from typing import TYPE_CHECKING, cast
 
-from ...database.catalog import PRIMARY_KEY
 from ...errors import Unsupported, UsageError
-from ...scripts.syntax import Syntax, unquote
+from ...schema.catalog import PRIMARY_KEY
+from ...sql.parsing import Cursor, Node, Nodes, separated, spell
+from ...sql.syntax import Syntax, unquote
 from ..model import Column, Constraint, Table
-from ..parsing import Cursor, Node, Nodes, separated, spell
 from ..types import Type, harm
 
 if TYPE_CHECKING:

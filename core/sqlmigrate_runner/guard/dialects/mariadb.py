@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...database.catalog import CHECK, PRIMARY_KEY
+from ...schema.catalog import CHECK, PRIMARY_KEY
 from ..model import Column, Constraint, Table
 from ..reading import Reading
 from . import Rules

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from math import inf
 
-from ...database.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
 from ...database.dialects.mysql.language import SYNTAX
+from ...schema.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
+from ...sql.parsing import Cursor, Node, Nodes, parse, separated, spell, words
 from ..dropping import empty
 from ..model import Column, Constraint, Table
-from ..parsing import Cursor, Node, Nodes, parse, separated, spell, words
 from ..reading import Reading
 from ..statements import read, read_block
 from ..types import Type

@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import pairwise
 from math import inf
 
-from ...database.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
 from ...database.dialects.postgres.language import SYNTAX
+from ...schema.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
+from ...sql.parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
 from ..dropping import index_home
 from ..model import INDEX, Column, Constraint, Table
-from ..parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
 from ..reading import Reading
 from ..statements import read_text
 from . import Rules, kinds

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...database.dialects.sqlite.language import SYNTAX
+from ...sql.parsing import Cursor
 from ..model import Column, Constraint, Table
-from ..parsing import Cursor
 from ..reading import Reading
 from . import Rules
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ....scripts.effects import Does
-from ....scripts.program import Program
+from ....migrations.program import Program
+from ....sql.effects import Effect
 from ..generic.state import State
 
 # `schema` is the first entry of `search_path`.
@@ -25,7 +25,7 @@ class DuckDBState(State):
 
     def prepare(self, program: Program) -> None:
         self.noted = False
-        if Does.SESSION in program.does:
+        if Effect.SESSION in program.effects:
             query = self.session.query
             self.settings: dict[str, str | None] = dict(query(_SETTINGS))
             self.things, self.variables = query(_THINGS), query(_VARIABLES)

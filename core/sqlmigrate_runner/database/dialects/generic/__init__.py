@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ....errors import DatabaseError, Unsupported, finally_
+from ....errors import DatabaseError, Unsupported, cleaning_up
 from ...lock import Lock
 from .. import Dialect, dialect_class, offered_dialect
 
@@ -88,7 +88,7 @@ class Generic(Dialect):
     def begin(self) -> None:
         if self._savepoints is None and not self.schema_query:
             self._savepoints = False
-            with suppress(DatabaseError), finally_(self.rollback):
+            with suppress(DatabaseError), cleaning_up(self.rollback):
                 super().begin()
                 self.session.query("SAVEPOINT sqlmigrate_probe")
                 self._savepoints = True
@@ -118,7 +118,7 @@ class Generic(Dialect):
     def is_table(self, name: str) -> bool:
         if not self.schema_query:
             return self._can_select_from(name)
-        from ....scripts.syntax import name_parts
+        from ....sql.syntax import name_parts
 
         parts = [part if self.quote(part) in name else self.fold(part) for part in name_parts(name)]
         return bool(parts and self.tables_in([self.default_schema, *parts][-2], parts[-1:]))
@@ -182,7 +182,7 @@ class Generic(Dialect):
         return not stayed
 
     def _roll_back(self, sql: str) -> None:
-        with finally_(self.session.rollback):
+        with cleaning_up(self.session.rollback):
             self.session.lock.begin()
             self.session.query(sql)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ....scripts.effects import Does
-from ....scripts.program import Program, Step
+from ....migrations.program import Program, Step
+from ....sql.effects import Effect
 from . import Generic
-from .traffic import Traffic
+from .traffic import LockWaits
 
 
-class Commits(Traffic):
+class Commits(LockWaits):
     """In a file that runs statement by statement, DDL is sent between two transactions.
 
     Some databases commit before it, some after it and some only for certain statements. This way, all do the same.
@@ -26,7 +26,7 @@ class Commits(Traffic):
         yield
 
     def before_commit(self, step: Step, program: Program) -> None:
-        self.committing = step if Does.AUTOCOMMITS in step.does and program.transactional else None
+        self.committing = step if Effect.AUTOCOMMITS in step.effects and program.transactional else None
         if self.committing:
             self.session.commit()
 

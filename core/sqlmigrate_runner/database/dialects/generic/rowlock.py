@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ....errors import DatabaseError, LockError, despite, finally_
-from ...facts import Facts
+from ....errors import DatabaseError, LockError, clean_up_after, cleaning_up
+from ...facts import StoredValues
 from ...ledger import now, whoami
 from ...lock import Lock
 
@@ -38,7 +38,7 @@ def is_contention(error: DatabaseError) -> bool:
 class RowLock(Lock):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.facts = Facts(session)
+        self.facts = StoredValues(session)
         self.row = f"{self.facts.table} WHERE name = 'lock'"
         self.claim: str | None = None
         self._rival: tuple[str, float] | None = None
@@ -92,7 +92,7 @@ class RowLock(Lock):
         claim = json.dumps({"by": whoami(), "at": now(), "session": self.session_id(), "id": os.urandom(8).hex()})
         self.wait(lambda: self._try_writing(claim))
         self.claim = claim
-        with finally_(self._release):
+        with cleaning_up(self._release):
             yield
 
     def _release(self) -> None:
@@ -118,7 +118,7 @@ class RowLock(Lock):
                 return True
         except BaseException as error:
             if not (isinstance(error, DatabaseError) and is_contention(error)):
-                despite(error, self.session.rollback)
+                clean_up_after(error, self.session.rollback)
                 raise
         self.session.rollback()
         return False

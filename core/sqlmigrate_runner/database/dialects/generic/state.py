@@ -7,8 +7,8 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ....scripts.effects import Does
-from ....scripts.program import Program, Step
+from ....migrations.program import Program, Step
+from ....sql.effects import Effect
 from ...session import Session
 
 _VARIABLE = re.compile(r"(?<![@\w])@[`'\"]?([\w.$]+)")
@@ -90,7 +90,7 @@ class State:
 def _set_from_text(program: Program) -> set[str]:
     found: set[str] = set()
     for step in program.steps():
-        if step.does is not Does.DATA or ":=" in step.code:
+        if step.effects is not Effect.DATA or ":=" in step.code:
             named = _VARIABLE.findall(step.code)
             if named and (len(set(named)) > 1 or _LITERAL.search(step.code)):
                 assigned = named if _ASSIGNS_OTHERWISE.search(step.code) else _ASSIGNED.findall(step.code)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from ....errors import DatabaseError
-from ....scripts.program import Program, Step
+from ....migrations.program import Program, Step
 from ...session import Session
 
 
@@ -16,7 +16,7 @@ class Blocker(NamedTuple):
     waits_for_us: bool = False
 
 
-class Traffic:
+class LockWaits:
     def __init__(self, session: Session) -> None:
         self.session, self.settings = session, session.settings
 
@@ -64,4 +64,4 @@ class Traffic:
         """Raises if the statement only seemed to succeed."""
 
 
-TRAFFIC = Traffic
+TRAFFIC = LockWaits

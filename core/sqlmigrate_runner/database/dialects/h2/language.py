@@ -1,7 +1,7 @@
 """H2's SQL."""
 
-from ....scripts.effects import Does, Language
-from ....scripts.syntax import Syntax
+from ....sql.effects import Effect, Language
+from ....sql.syntax import Syntax
 from ..generic.language import CODE, DDL, RULES, SETTING
 
 
@@ -18,15 +18,15 @@ SYNTAX = _Syntax(name_quotes='"`', dollar_quotes=True, nested_comments=True)
 LANGUAGE = Language(
     SYNTAX,
     (
-        (r"DROP ALL OBJECTS\b", Does.FORBIDDEN),
+        (r"DROP ALL OBJECTS\b", Effect.FORBIDDEN),
         # Variables are saved with the progress, since the data that they came from moves on.
-        (r"SET @", Does.SESSION),
+        (r"SET @", Effect.SESSION),
         (r"(?:SET (?:SCHEMA|SCHEMA_SEARCH_PATH|TIME ZONE|LOCK_TIMEOUT|QUERY_TIMEOUT|NON_KEYWORDS)|USE)\b", SETTING),
         # The others belong to the database, and commit.
         (r"SET (?!AUTOCOMMIT\b)", DDL),
         (
             r"CREATE (?:\w+ )?LOCAL TEMP(?:ORARY)? TABLE (?:IF NOT EXISTS )?([^ (]+)",
-            DDL | Does.SESSION | Does.TEMPORARY,
+            DDL | Effect.SESSION | Effect.TEMPORARY,
         ),
         *RULES,
     ),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ....scripts.effects import Does
-from ....scripts.program import Program
+from ....migrations.program import Program
+from ....sql.effects import Effect
 from ..generic.state import State
 
 _STATE = "SELECT STATE_KEY, STATE_COMMAND FROM INFORMATION_SCHEMA.SESSION_STATE"
@@ -18,7 +18,7 @@ class H2State(State):
     before: dict[str, str] | None = None
 
     def prepare(self, program: Program) -> None:
-        self.before = self._read() if Does.SESSION in program.does else None
+        self.before = self._read() if Effect.SESSION in program.effects else None
 
     def finish(self, program: Program, *, failed: bool) -> None:
         if self.before is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ....scripts.effects import Language
+from ....sql.effects import Language
 from ..generic import language as standard
 
 SYNTAX = replace(standard.SYNTAX, blocks=((r"\bBEGIN ATOMIC\b", r"^END\b(?! (?:IF|CASE|LOOP|WHILE|REPEAT|FOR)\b)"),))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....scripts.effects import Does
-from ....scripts.program import Program
+from ....migrations.program import Program
+from ....sql.effects import Effect
 from ..generic.state import State
 
 
@@ -13,7 +13,7 @@ class HSQLDBState(State):
     before: Sequence[str] = ()
 
     def prepare(self, program: Program) -> None:
-        self.before = self._read() if Does.SESSION in program.does else []
+        self.before = self._read() if Effect.SESSION in program.effects else []
 
     def finish(self, program: Program, *, failed: bool) -> None:
         now = self._read() if self.before else []

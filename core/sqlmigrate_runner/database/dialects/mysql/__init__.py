@@ -107,7 +107,7 @@ class MySQL(Dialect):
         self.session.send(f"CREATE TABLE {table} ({columns}) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4")
 
     def is_table(self, name: str) -> bool:
-        from ....scripts.syntax import name_parts
+        from ....sql.syntax import name_parts
 
         sql = "SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
         return bool(self.session.query(sql, [self.database, *name_parts(name)][-2:]))

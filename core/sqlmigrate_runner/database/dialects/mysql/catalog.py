@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from ...catalog import (
+from ....schema.catalog import (
     CHECK,
     FOREIGN_KEY,
     PRIMARY_KEY,

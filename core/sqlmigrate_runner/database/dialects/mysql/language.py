@@ -1,7 +1,7 @@
 """The SQL of MySQL and MariaDB, as their clients read it."""
 
-from ....scripts.effects import COMMON, IF_EXISTS, Does, Language
-from ....scripts.syntax import NAME, Syntax
+from ....sql.effects import COMMON, IF_EXISTS, Effect, Language
+from ....sql.syntax import NAME, Syntax
 
 _ANONYMOUS_BLOCK = r"(?:BEGIN NOT ATOMIC|IF|CASE|LOOP|WHILE|REPEAT|FOR)\b"
 
@@ -28,39 +28,42 @@ SYNTAX = Syntax(
     r"NO_BACKSLASH_ESCAPES|(?P<on>(?!CONCAT)))",
 )
 
-_DDL = Does.SCHEMA | Does.AUTOCOMMITS
-_CODE = Does.SCHEMA | Does.DATA | Does.SESSION | Does.OPAQUE
+_DDL = Effect.SCHEMA | Effect.AUTOCOMMITS
+_CODE = Effect.SCHEMA | Effect.DATA | Effect.SESSION | Effect.OPAQUE
 _AUTOCOMMIT = r"(?:SESSION |LOCAL |@@(?:SESSION\.|LOCAL\.)?)?autocommit ?:?= ?"
 _ALTER = rf"ALTER (?:ONLINE |IGNORE )*TABLE {IF_EXISTS}({NAME})"
 
 LANGUAGE = Language(
     SYNTAX,
     (
-        (rf"{_ANONYMOUS_BLOCK}|CALL\b", _CODE | Does.PIECEMEAL),
+        (rf"{_ANONYMOUS_BLOCK}|CALL\b", _CODE | Effect.PIECEMEAL),
         *COMMON,
-        (rf"CREATE (?:OR REPLACE )?TEMPORARY \w+ {IF_EXISTS}({NAME})", Does.SESSION | Does.TEMPORARY),
-        (r"DROP TEMPORARY\b", Does.SESSION),
-        (rf"CREATE TABLE {IF_EXISTS}({NAME})", _DDL | Does.CREATES_TABLE),
-        (rf"CREATE OR REPLACE TABLE ({NAME})", _DDL | Does.CREATES_TABLE | Does.DROPS_TABLE),
-        (rf"CREATE (?:\w+ ){{0,3}}INDEX\b.*? ON ({NAME})", _DDL | Does.BUILDS),
-        (rf"{_ALTER}.*\b(?:INDEX|KEY|UNIQUE|FULLTEXT|FORCE|ENGINE|MODIFY|CHANGE|CONVERT)\b", _DDL | Does.BUILDS),
+        (rf"CREATE (?:OR REPLACE )?TEMPORARY \w+ {IF_EXISTS}({NAME})", Effect.SESSION | Effect.TEMPORARY),
+        (r"DROP TEMPORARY\b", Effect.SESSION),
+        (rf"CREATE TABLE {IF_EXISTS}({NAME})", _DDL | Effect.CREATES_TABLE),
+        (rf"CREATE OR REPLACE TABLE ({NAME})", _DDL | Effect.CREATES_TABLE | Effect.DROPS_TABLE),
+        (rf"CREATE (?:\w+ ){{0,3}}INDEX\b.*? ON ({NAME})", _DDL | Effect.BUILDS),
+        (rf"{_ALTER}.*\b(?:INDEX|KEY|UNIQUE|FULLTEXT|FORCE|ENGINE|MODIFY|CHANGE|CONVERT)\b", _DDL | Effect.BUILDS),
         (_ALTER, _DDL),
-        (rf"DROP TABLES? {IF_EXISTS}(.+?)(?: CASCADE| RESTRICT)?$", _DDL | Does.DROPS_TABLE),
-        (rf"(?:DROP|CREATE OR REPLACE) (?:DATABASE|SCHEMA) {IF_EXISTS}({NAME})", _DDL | Does.DROPS_DATABASE),
-        (r"USE\b ?(.*)", Does.USES_DATABASE),
-        (rf"TRUNCATE (?:TABLE )?({NAME})", _DDL | Does.DATA),
-        (rf"LOCK TABLES? ?({NAME})|UNLOCK TABLES?\b", Does.SESSION | Does.REPLAY | Does.AUTOCOMMITS),
-        (r"XA\b|FLUSH\b.*\b(?:WITH READ LOCK|FOR EXPORT)$", Does.FORBIDDEN),
-        (rf"SET {_AUTOCOMMIT}[^,]*$", Does.SETS_AUTOCOMMIT | Does.IGNORED),
-        (rf"SET\b.*[ ,]{_AUTOCOMMIT}'?(?:1|ON|TRUE|DEFAULT)\b", Does.FORBIDDEN),
-        (rf"SET\b.*[ ,]{_AUTOCOMMIT}", Does.SETS_AUTOCOMMIT | Does.SESSION),
-        (r"SET (?:NAMES|CHARSET|CHARACTER SET|(?:SESSION |@@)?character_set_client)\b", Does.SESSION | Does.ENCODING),
-        (r"SET\b.*\b(?:sql_log_bin|binlog_format) ?:?=", Does.SESSION | Does.AUTOCOMMITS),
+        (rf"DROP TABLES? {IF_EXISTS}(.+?)(?: CASCADE| RESTRICT)?$", _DDL | Effect.DROPS_TABLE),
+        (rf"(?:DROP|CREATE OR REPLACE) (?:DATABASE|SCHEMA) {IF_EXISTS}({NAME})", _DDL | Effect.DROPS_DATABASE),
+        (r"USE\b ?(.*)", Effect.USES_DATABASE),
+        (rf"TRUNCATE (?:TABLE )?({NAME})", _DDL | Effect.DATA),
+        (rf"LOCK TABLES? ?({NAME})|UNLOCK TABLES?\b", Effect.SESSION | Effect.REPLAY | Effect.AUTOCOMMITS),
+        (r"XA\b|FLUSH\b.*\b(?:WITH READ LOCK|FOR EXPORT)$", Effect.FORBIDDEN),
+        (rf"SET {_AUTOCOMMIT}[^,]*$", Effect.SETS_AUTOCOMMIT | Effect.IGNORED),
+        (rf"SET\b.*[ ,]{_AUTOCOMMIT}'?(?:1|ON|TRUE|DEFAULT)\b", Effect.FORBIDDEN),
+        (rf"SET\b.*[ ,]{_AUTOCOMMIT}", Effect.SETS_AUTOCOMMIT | Effect.SESSION),
+        (
+            r"SET (?:NAMES|CHARSET|CHARACTER SET|(?:SESSION |@@)?character_set_client)\b",
+            Effect.SESSION | Effect.ENCODING,
+        ),
+        (r"SET\b.*\b(?:sql_log_bin|binlog_format) ?:?=", Effect.SESSION | Effect.AUTOCOMMITS),
         (r"SET (?:PASSWORD|DEFAULT ROLE)\b", _DDL),
         (r"SET STATEMENT\b|EXECUTE\b", _CODE),
-        (r"SET\b", Does.SESSION),
-        (r"(?:PREPARE|(?:DEALLOCATE|DROP) PREPARE|SELECT|SHOW|DO|DESC|DESCRIBE|EXPLAIN|CHECKSUM)\b", Does.SESSION),
-        (r"(?:WITH|LOAD (?:DATA|XML))\b", Does.DATA | Does.SESSION),
+        (r"SET\b", Effect.SESSION),
+        (r"(?:PREPARE|(?:DEALLOCATE|DROP) PREPARE|SELECT|SHOW|DO|DESC|DESCRIBE|EXPLAIN|CHECKSUM)\b", Effect.SESSION),
+        (r"(?:WITH|LOAD (?:DATA|XML))\b", Effect.DATA | Effect.SESSION),
         (r"(?:CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|ANALYZE|OPTIMIZE|REPAIR|CHECK|FLUSH|INSTALL|UNINSTALL)\b", _DDL),
     ),
     otherwise=_CODE,

@@ -8,8 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from ....errors import DatabaseError
-from ....scripts.effects import Does
-from ....scripts.program import Program, Step
+from ....migrations.program import Program, Step
+from ....sql.effects import Effect
 from ...session import Session
 from ..generic.state import State
 from . import as_text
@@ -41,21 +41,21 @@ class MySQLState(State):
         self.sticking = Sticking(session)
 
     def prepare(self, program: Program) -> None:
-        self.dirty = Does.SESSION in program.does
+        self.dirty = Effect.SESSION in program.effects
         if self.dirty:
             self.host, self.role = self._settings(), self._role()
         self.host_variables = self._variables(program.variables)
 
     def text(self, step: Step) -> str:
         text = step.statement.text
-        for prepared, lock in _ACQUIRES.findall(step.code) if Does.SESSION in step.does else ():
+        for prepared, lock in _ACQUIRES.findall(step.code) if Effect.SESSION in step.effects else ():
             # Preparing it once more means that dropping it cannot fail.
             again = [f"PREPARE {prepared} FROM 'DO 0'", f"DROP PREPARE {prepared}"]
             self.releases |= dict.fromkeys(again if prepared else [f"DO RELEASE_LOCK({lock})"])
-        if Does.ENCODING in step.does:
+        if Effect.ENCODING in step.effects:
             # mysqlclient would decode every answer by that name. Strings come out as the same bytes either way.
             return _NAMES_BINARY.sub("NAMES utf8mb4, character_set_connection = binary", text)
-        if Does.AUTOCOMMITS in step.does and Does.SCHEMA not in step.does:
+        if Effect.AUTOCOMMITS in step.effects and Effect.SCHEMA not in step.effects:
             # While any table is locked, only locked ones can be written, and progress must be.
             lock_ours = f"{self.session.table('_attempts')} WRITE, "
             return re.sub(r"(?i)\bLOCK\s+TABLES?\b\s*", lambda match: f"{match[0]} {lock_ours}", text, count=1)
@@ -77,7 +77,7 @@ class MySQLState(State):
         if not self.dirty:
             return
         session.send("SET NAMES utf8mb4, sql_select_limit = DEFAULT, timestamp = DEFAULT")
-        if Does.REPLAY in program.does:
+        if Effect.REPLAY in program.effects:
             session.send("UNLOCK TABLES")
         for statement in (*self.releases, *(f"DROP TEMPORARY TABLE IF EXISTS {t}" for t in program.temporary)):
             session.send(statement)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ....scripts.effects import Does
-from ....scripts.program import Program
+from ....migrations.program import Program
+from ....sql.effects import Effect
 from ...session import Session
 from . import as_text
 
@@ -52,7 +52,7 @@ class Sticking:
         self.others: set[str] = set()
 
     def is_possible(self, program: Program) -> bool:
-        writes = Does.DATA in program.does
+        writes = Effect.DATA in program.effects
         if writes and self.in_database is None:
             self.in_database = self._ask()
         if self.in_database is False and any(map(self._is_suspect, _texts(program))):
@@ -76,11 +76,11 @@ class Sticking:
 def _texts(program: Program) -> Iterator[str]:
     if program.kept is not None:
         # What is written to a temporary table goes with the session.
-        yield from (step.code for step in program.kept if Does.TEMPORARY not in step.does)
+        yield from (step.code for step in program.kept if Effect.TEMPORARY not in step.effects)
         return
     # Searching a large file, comments and all, is many times faster than splitting it once more.
     before = ""
-    for chunk in program.script.chunks():
+    for chunk in program.migration.chunks():
         yield before + chunk
         before = chunk[-_OVERLAP:]
 

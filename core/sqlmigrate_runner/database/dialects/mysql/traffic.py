@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ....errors import DatabaseError, finally_
-from ....scripts.effects import Does
-from ....scripts.program import Program, Step
-from ....scripts.syntax import name_parts
-from ..generic.traffic import Blocker, Traffic
+from ....errors import DatabaseError, cleaning_up
+from ....migrations.program import Program, Step
+from ....sql.effects import Effect
+from ....sql.syntax import name_parts
+from ..generic.traffic import Blocker, LockWaits
 from . import as_text
 from .state import looks_back
 
@@ -42,14 +42,14 @@ WHERE id <> CONNECTION_ID() AND (db = DATABASE() OR db IS NULL) ORDER BY trx_sta
 """
 
 
-class MySQLTraffic(Traffic):
+class MySQLLockWaits(LockWaits):
     patient: bool | None = None
     overridden = False
 
     @contextmanager
     def for_run(self) -> Iterator[None]:
         before = self.session.value("SELECT @@lock_wait_timeout")
-        with finally_(lambda: self.session.send(f"SET lock_wait_timeout = {before}")):
+        with cleaning_up(lambda: self.session.send(f"SET lock_wait_timeout = {before}")):
             yield
 
     def start_file(self, *, in_transaction: bool) -> None:
@@ -58,7 +58,7 @@ class MySQLTraffic(Traffic):
         self.overridden = "lock_wait_timeout" in (self.settings.session_sql or "").lower()
 
     def after(self, step: Step, program: Program) -> None:
-        if Does.SESSION in step.does and "lock_wait_timeout" in step.code.lower():
+        if Effect.SESSION in step.effects and "lock_wait_timeout" in step.code.lower():
             self.overridden = True
 
     def set_patient(self, patient: bool) -> None:
@@ -68,21 +68,21 @@ class MySQLTraffic(Traffic):
             self.session.send(f"SET lock_wait_timeout = {math.ceil(seconds) or _FOR_EVER}")
 
     def needs_patience(self, step: Step, program: Program) -> bool:
-        if step.does & (Does.SCHEMA | Does.AUTOCOMMITS):
+        if step.effects & (Effect.SCHEMA | Effect.AUTOCOMMITS):
             return False
         # A change to rows asks only for a shared lock on its table, behind which nobody queues.
-        waits = Does.DATA in step.does and step.table not in program.created and not looks_back(step)
+        waits = Effect.DATA in step.effects and step.table not in program.created and not looks_back(step)
         return bool(self.patient) or waits
 
     def needed_free(self, step: Step, program: Program) -> list[str]:
         session = self.session
-        if Does.PIECEMEAL in step.does and Does.SCHEMA in step.does:
+        if Effect.PIECEMEAL in step.effects and Effect.SCHEMA in step.effects:
             # A procedure that fails half way cannot be tried again.
             bodies = session.query(*_among(_ROUTINES, step.code))
             text = " ".join([step.code, *(as_text(body or "") for (body,) in bodies)])
             rows = session.query(*_among(_TABLES, text)) if _CHANGES_TABLES.search(text) else []
             return [session.dialect.quote(name) for (name,) in rows]
-        if Does.BUILDS in step.does and step.target and step.table not in program.created:
+        if Effect.BUILDS in step.effects and step.target and step.table not in program.created:
             # An online build needs the table to itself again at its end, where a short wait would throw it away.
             large = session.value(_LARGE, [session.dialect.database, *name_parts(step.target)][-2:])
             return [step.target] if large else []
@@ -116,4 +116,4 @@ def _among(query: str, text: str) -> tuple[str, list[str]]:
     return query.format(", ".join("?" * len(words))), words
 
 
-TRAFFIC = MySQLTraffic
+TRAFFIC = MySQLLockWaits

@@ -1,6 +1,6 @@
 """MySQL's syntax, with the standard rules."""
 
-from ....scripts.effects import Language
+from ....sql.effects import Language
 from ..generic.language import CODE, RULES
 from ..mysql.language import SYNTAX
 

@@ -1,6 +1,6 @@
 """PostgreSQL's syntax, with no trust in its transactional DDL."""
 
-from ....scripts.effects import Language
+from ....sql.effects import Language
 from ..generic.language import CODE, RULES, SETTING
 from ..postgres.language import SYNTAX
 

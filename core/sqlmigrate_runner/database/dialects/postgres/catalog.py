@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ...catalog import (
+from ....schema.catalog import (
     CHECK,
     EXCLUDE,
     FOREIGN_KEY,

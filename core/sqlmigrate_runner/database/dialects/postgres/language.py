@@ -1,7 +1,7 @@
 """PostgreSQL's SQL, as psql reads it."""
 
-from ....scripts.effects import COMMON, IF_EXISTS, TABLE, Does, Language
-from ....scripts.syntax import NAME, Syntax
+from ....sql.effects import COMMON, IF_EXISTS, TABLE, Effect, Language
+from ....sql.syntax import NAME, Syntax
 
 SYNTAX = Syntax(
     dollar_quotes=True,
@@ -14,49 +14,49 @@ SYNTAX = Syntax(
     escape_switch=r"(?:RE)?SET (?:SESSION |LOCAL )?standard_conforming_strings(?P<on> ?(?:=|TO) ?'?(?:off|false|0))?",
 )
 
-_CREATE = Does.SCHEMA | Does.CREATES_TABLE
-_ALONE = Does.SCHEMA | Does.OUTSIDE
-_ONLINE = _ALONE | Does.PATIENT
-_CODE = Does.SCHEMA | Does.DATA | Does.SESSION
+_CREATE = Effect.SCHEMA | Effect.CREATES_TABLE
+_ALONE = Effect.SCHEMA | Effect.OUTSIDE
+_ONLINE = _ALONE | Effect.PATIENT
+_CODE = Effect.SCHEMA | Effect.DATA | Effect.SESSION
 
 LANGUAGE = Language(
     SYNTAX,
     (
-        (r"(?:PREPARE TRANSACTION|COMMIT PREPARED|ROLLBACK PREPARED|DISCARD ALL)\b", Does.FORBIDDEN),
+        (r"(?:PREPARE TRANSACTION|COMMIT PREPARED|ROLLBACK PREPARED|DISCARD ALL)\b", Effect.FORBIDDEN),
         *COMMON,
-        (r"COPY\b.*\bTO STDOUT\b", Does.FORBIDDEN),
+        (r"COPY\b.*\bTO STDOUT\b", Effect.FORBIDDEN),
         (
             rf"CREATE (?:\w+ ){{0,2}}(?:TEMP(?:ORARY)? \w+ {IF_EXISTS}|\w+ pg_temp\.)({NAME})",
-            Does.SESSION | Does.TEMPORARY,
+            Effect.SESSION | Effect.TEMPORARY,
         ),
-        (rf"CREATE (?:\w+ )?(?:TABLE|MATERIALIZED VIEW) {IF_EXISTS}({NAME}) AS\b", _CREATE | Does.SESSION),
+        (rf"CREATE (?:\w+ )?(?:TABLE|MATERIALIZED VIEW) {IF_EXISTS}({NAME}) AS\b", _CREATE | Effect.SESSION),
         (rf"CREATE (?:UNLOGGED )?TABLE {IF_EXISTS}({NAME})", _CREATE),
         (rf"CREATE (?:UNIQUE )?INDEX CONCURRENTLY\b.*? ON {TABLE}", _ONLINE),
         (r"DROP INDEX CONCURRENTLY\b|REINDEX\b.*\bCONCURRENTLY\b", _ONLINE),
-        (rf"CREATE (?:UNIQUE )?INDEX\b.*? ON {TABLE}", Does.SCHEMA | Does.BUILDS),
+        (rf"CREATE (?:UNIQUE )?INDEX\b.*? ON {TABLE}", Effect.SCHEMA | Effect.BUILDS),
         (rf"ALTER TABLE {IF_EXISTS}{TABLE} DETACH PARTITION .* CONCURRENTLY$", _ONLINE),
-        (rf"ALTER TABLE {IF_EXISTS}{TABLE}.*\b(?:UNIQUE|KEY|EXCLUDE|TYPE|VALIDATE)\b", Does.SCHEMA | Does.BUILDS),
-        (rf"ALTER TABLE {IF_EXISTS}{TABLE}", Does.SCHEMA),
-        (rf"DROP TABLE {IF_EXISTS}(.+?)(?: CASCADE| RESTRICT)?$", Does.SCHEMA | Does.DROPS_TABLE),
-        (rf"DROP SCHEMA {IF_EXISTS}(.+?) CASCADE$", Does.SCHEMA | Does.DROPS_TABLE | Does.NAMESPACE),
-        (rf"(?:CREATE|DROP|ALTER) SCHEMA {IF_EXISTS}({NAME})(?: RENAME TO {NAME})?$", Does.SCHEMA | Does.NAMESPACE),
-        (rf"DROP DATABASE {IF_EXISTS}({NAME})", _ALONE | Does.DROPS_DATABASE),
+        (rf"ALTER TABLE {IF_EXISTS}{TABLE}.*\b(?:UNIQUE|KEY|EXCLUDE|TYPE|VALIDATE)\b", Effect.SCHEMA | Effect.BUILDS),
+        (rf"ALTER TABLE {IF_EXISTS}{TABLE}", Effect.SCHEMA),
+        (rf"DROP TABLE {IF_EXISTS}(.+?)(?: CASCADE| RESTRICT)?$", Effect.SCHEMA | Effect.DROPS_TABLE),
+        (rf"DROP SCHEMA {IF_EXISTS}(.+?) CASCADE$", Effect.SCHEMA | Effect.DROPS_TABLE | Effect.NAMESPACE),
+        (rf"(?:CREATE|DROP|ALTER) SCHEMA {IF_EXISTS}({NAME})(?: RENAME TO {NAME})?$", Effect.SCHEMA | Effect.NAMESPACE),
+        (rf"DROP DATABASE {IF_EXISTS}({NAME})", _ALONE | Effect.DROPS_DATABASE),
         (r"VACUUM\b(?!.*\bFULL\b)", _ONLINE),
         (r"VACUUM\b|CLUSTER(?: VERBOSE)?$|REINDEX (?:\(.*\) )?(?:SCHEMA|DATABASE|SYSTEM)\b|ALTER SYSTEM\b", _ALONE),
         (r"(?:CREATE|DROP) (?:DATABASE|TABLESPACE|SUBSCRIPTION)\b|ALTER DATABASE .* SET TABLESPACE\b", _ALONE),
-        (r"REINDEX\b|CLUSTER\b|REFRESH\b", Does.SCHEMA | Does.BUILDS),
-        (rf"COPY {TABLE}", Does.DATA),
-        (rf"TRUNCATE (?:TABLE )?{TABLE}", Does.SCHEMA | Does.DATA),
-        (r"SET (?:SESSION |LOCAL )?(?:client_encoding|NAMES)\b", Does.SESSION | Does.ENCODING),
-        (r"LISTEN\b", Does.IGNORED),
-        (r"SET (?:TRANSACTION|CONSTRAINTS)\b", Does.NOTHING),
-        (r"LOCK\b", Does.SCHEMA),
-        (r"(?:PREPARE|DEALLOCATE|LOAD)\b", Does.SESSION | Does.REPLAY),
-        (r"(?:SET|RESET)\b", Does.SESSION),
-        (r"SELECT\b(?!.*\bINTO\b)|SHOW\b", Does.SESSION),
-        (r"CALL\b|DO\b.*\b(?:COMMIT(?: AND CHAIN)? ?;|CALL [\w.]+ ?\()", _CODE | Does.PIECEMEAL),
-        (r"(?:CREATE|DROP|ALTER) EXTENSION\b", Does.SCHEMA | Does.SESSION),
-        (r"(?:CREATE|DROP|ALTER|COMMENT|GRANT|REVOKE|ANALYZE)\b", Does.SCHEMA),
+        (r"REINDEX\b|CLUSTER\b|REFRESH\b", Effect.SCHEMA | Effect.BUILDS),
+        (rf"COPY {TABLE}", Effect.DATA),
+        (rf"TRUNCATE (?:TABLE )?{TABLE}", Effect.SCHEMA | Effect.DATA),
+        (r"SET (?:SESSION |LOCAL )?(?:client_encoding|NAMES)\b", Effect.SESSION | Effect.ENCODING),
+        (r"LISTEN\b", Effect.IGNORED),
+        (r"SET (?:TRANSACTION|CONSTRAINTS)\b", Effect.NOTHING),
+        (r"LOCK\b", Effect.SCHEMA),
+        (r"(?:PREPARE|DEALLOCATE|LOAD)\b", Effect.SESSION | Effect.REPLAY),
+        (r"(?:SET|RESET)\b", Effect.SESSION),
+        (r"SELECT\b(?!.*\bINTO\b)|SHOW\b", Effect.SESSION),
+        (r"CALL\b|DO\b.*\b(?:COMMIT(?: AND CHAIN)? ?;|CALL [\w.]+ ?\()", _CODE | Effect.PIECEMEAL),
+        (r"(?:CREATE|DROP|ALTER) EXTENSION\b", Effect.SCHEMA | Effect.SESSION),
+        (r"(?:CREATE|DROP|ALTER|COMMENT|GRANT|REVOKE|ANALYZE)\b", Effect.SCHEMA),
     ),
     otherwise=_CODE,
     variable=r"\b(?:SET (?:SESSION |LOCAL )?\"?|set_config ?\( ?'+)([a-z_]\w*(?:\.[a-z_]\w*)+)",

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from ....errors import DatabaseError, FileError, UsageError, finally_
-from ....scripts.effects import Does
-from ....scripts.program import Reader, Step
+from ....errors import DatabaseError, FileError, UsageError, cleaning_up
+from ....migrations.program import Reader, Step
+from ....sql.effects import Effect
 from ...session import Session
 from .language import LANGUAGE
 from .state import PostgresState
@@ -18,14 +18,14 @@ _PLACE = "SELECT current_user::text, pg_catalog.current_setting('search_path'), 
 _PASSING = ("40", "53", "55", "57")
 
 
-class Effect(NamedTuple):
+class Meaning(NamedTuple):
     """The role that files run as, and the schema that they build in. Each is None if it is left as it was."""
 
     role: str | None = None
     schema: str | None = None
 
 
-def try_out(session: Session, *, backslash_escapes: bool) -> Effect:
+def try_out(session: Session, *, backslash_escapes: bool) -> Meaning:
     """SQL that cannot run has no effect here. Any file will fail on it, but an app that needs none may start."""
     reader = Reader(LANGUAGE, replace(LANGUAGE.syntax, backslash_escapes=backslash_escapes))
     [before] = session.query(_PLACE)
@@ -34,13 +34,13 @@ def try_out(session: Session, *, backslash_escapes: bool) -> Effect:
             reader.with_session_sql(session.settings.session_sql).preamble
         )
     except (UsageError, FileError):
-        return Effect()
+        return Meaning()
     except DatabaseError as error:
         if error.connection_lost or (error.code or "").startswith(_PASSING):
             raise
-        return Effect()
+        return Meaning()
     moved = (path, current) != before[1:]
-    return Effect(role if role != before[0] else None, _first_named(path, current) if moved else None)
+    return Meaning(role if role != before[0] else None, _first_named(path, current) if moved else None)
 
 
 def _first_named(path: str, current: str | None) -> str | None:
@@ -58,13 +58,13 @@ class _Trial(PostgresState):
     def place_after(self, steps: tuple[Step, ...]) -> tuple[str, str, str | None]:
         session = self.session
         session.send("BEGIN")
-        with finally_(lambda: session.query("ROLLBACK")):
+        with cleaning_up(lambda: session.query("ROLLBACK")):
             self._remember(())
             session.query("SAVEPOINT sqlmigrate_trial")
-            with finally_(self._undo):
+            with cleaning_up(self._undo):
                 for step in steps:
                     # SET TRANSACTION would come too late here.
-                    if step.does is not Does.NOTHING:
+                    if step.effects is not Effect.NOTHING:
                         session.send(step.statement.text)
                         session.flush()
                 [(role, path, current)] = session.query(_PLACE)

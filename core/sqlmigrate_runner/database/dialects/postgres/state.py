@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ....errors import finally_
-from ....scripts.effects import Does
-from ....scripts.program import Program
+from ....errors import cleaning_up
+from ....migrations.program import Program
+from ....sql.effects import Effect
 from ...session import Session
 from ..generic.state import State
 
@@ -50,12 +50,12 @@ class PostgresState(State):
             return
         self._remember(())
         # Once more at the end, for event triggers and whatever else no statement gave away.
-        with finally_(self._restore):
+        with cleaning_up(self._restore):
             yield
 
     def prepare(self, program: Program) -> None:
-        self.dirty = Does.SESSION in program.does or program.writes_elsewhere or not program.transactional
-        self.dirty |= Does.DATA in program.does and bool(program.variables)
+        self.dirty = Effect.SESSION in program.effects or program.writes_elsewhere or not program.transactional
+        self.dirty |= Effect.DATA in program.effects and bool(program.variables)
         if self.session.lock.spans_run and (new := sorted(program.variables.difference(self.custom))):
             self.host.update(self.session.query(_CUSTOM, [new]))
             self.custom += new

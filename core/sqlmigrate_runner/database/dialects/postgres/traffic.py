@@ -7,10 +7,10 @@ import re
 from typing import Any
 
 from ....errors import DatabaseError, StatementError
-from ....scripts.effects import Does
-from ....scripts.program import Program, Step
-from ....scripts.syntax import NAME, WORD_CHAR
-from ..generic.traffic import Blocker, Traffic
+from ....migrations.program import Program, Step
+from ....sql.effects import Effect
+from ....sql.syntax import NAME, WORD_CHAR
+from ..generic.traffic import Blocker, LockWaits
 from . import Postgres
 
 _LOCK_NOT_AVAILABLE, _DEADLOCK = "55P03", "40P01"
@@ -50,7 +50,7 @@ WHERE NOT indisvalid AND relkind = 'i' AND indrelid NOT IN (SELECT relid FROM pg
 """
 
 
-class PostgresTraffic(Traffic):
+class PostgresLockWaits(LockWaits):
     # `overridden` says that the file has chosen its own wait.
     scope, patient, overridden = "LOCAL", False, False
 
@@ -103,7 +103,7 @@ class PostgresTraffic(Traffic):
             session.query("ROLLBACK TO SAVEPOINT sqlmigrate_vacuum" if nested else "ROLLBACK")
 
     def before_build(self, step: Step) -> Any:
-        if Does.PATIENT not in step.does or not re.match(r"(?i)CREATE|REINDEX", step.code):
+        if Effect.PATIENT not in step.effects or not re.match(r"(?i)CREATE|REINDEX", step.code):
             return None
         index, session = _INDEX_NAME.match(step.code), self.session
         name = index and index["name"]
@@ -125,12 +125,12 @@ class PostgresTraffic(Traffic):
         return bool(step and note["new"] == _fingerprint(step) and self._is_valid(step))
 
     def after(self, step: Step, program: Program) -> None:
-        if Does.SESSION in step.does and re.match(_DUMPED_WAIT if program.is_dump else _RESET_WAIT, step.code):
+        if Effect.SESSION in step.effects and re.match(_DUMPED_WAIT if program.is_dump else _RESET_WAIT, step.code):
             self.patient = self.overridden = False
             self._limit(self.settings.table_lock_wait)
-        elif Does.SESSION in step.does and re.match(r"(?i)SET (?:\w+ )?lock_timeout\b", step.code):
+        elif Effect.SESSION in step.effects and re.match(r"(?i)SET (?:\w+ )?lock_timeout\b", step.code):
             self.overridden = True
-        index = step.does & (Does.BUILDS | Does.PATIENT) and _INDEX_NAME.match(step.code)
+        index = step.effects & (Effect.BUILDS | Effect.PATIENT) and _INDEX_NAME.match(step.code)
         if index and index["if"] and step.table not in program.created and self._is_valid(step) is False:
             raise StatementError(
                 f"the index {index['name']} exists already, but is INVALID",
@@ -149,4 +149,4 @@ def _fingerprint(step: Step) -> str:
     return hashlib.sha256(step.code.encode()).hexdigest()
 
 
-TRAFFIC = PostgresTraffic
+TRAFFIC = PostgresLockWaits

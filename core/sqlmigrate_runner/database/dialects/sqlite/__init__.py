@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from ....errors import DatabaseError, UsageError, finally_
+from ....errors import DatabaseError, UsageError, cleaning_up
 from ...lock import Lock
 from .. import Dialect
 
@@ -72,7 +72,7 @@ class SQLite(Dialect):
         return {name for name in names if name.lower() in found}
 
     def is_table(self, name: str) -> bool:
-        from ....scripts.syntax import name_parts, unquote
+        from ....sql.syntax import name_parts, unquote
 
         return bool(self.existing([unquote(name) if name.startswith("'") else name_parts(name)[-1]]))
 
@@ -94,7 +94,7 @@ class _WriteLock(Lock):
             dialect.in_run = False
             session.send(f"PRAGMA busy_timeout = {before}")
 
-        with finally_(hand_back):
+        with cleaning_up(hand_back):
             dialect.in_run = True
             dialect.wait_patiently()
             yield
@@ -138,7 +138,7 @@ class _WriteLock(Lock):
             yield
             return
         self.holds_side_file = True
-        with closing(side), finally_(lambda: setattr(self, "holds_side_file", False)):
+        with closing(side), cleaning_up(lambda: setattr(self, "holds_side_file", False)):
             yield
 
     def _open_side_file(self) -> sqlite3.Connection:

@@ -8,8 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ....errors import DatabaseError
-from ....scripts.syntax import unquote
-from ...catalog import (
+from ....schema.catalog import (
     CHECK,
     FOREIGN_KEY,
     PRIMARY_KEY,
@@ -24,6 +23,7 @@ from ...catalog import (
     grouped,
     named,
 )
+from ....sql.syntax import unquote
 from .language import SYNTAX
 
 _Rows = Sequence[Sequence[Any]]

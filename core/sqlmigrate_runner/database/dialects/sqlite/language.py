@@ -1,7 +1,7 @@
 """SQLite's SQL, as its shell reads it."""
 
-from ....scripts.effects import COMMON, IF_EXISTS, Does, Language
-from ....scripts.syntax import NAME, Syntax
+from ....sql.effects import COMMON, IF_EXISTS, Effect, Language
+from ....sql.syntax import NAME, Syntax
 
 SYNTAX = Syntax(
     name_quotes='"`[',
@@ -11,7 +11,7 @@ SYNTAX = Syntax(
     client_command=r"\.",
 )
 
-_SETTING = Does.SESSION | Does.REPLAY
+_SETTING = Effect.SESSION | Effect.REPLAY
 _PRAGMA = r"PRAGMA (?:\w+\.)?"
 # SQLite takes a string where it expects a name, and its dumps make use of that.
 _TABLE = rf"{IF_EXISTS}({NAME}|'[^']+')"
@@ -20,24 +20,27 @@ LANGUAGE = Language(
     SYNTAX,
     (
         *COMMON,
-        (rf"CREATE (?:TEMP(?:ORARY)? \w+ {IF_EXISTS}|\w+ {IF_EXISTS}temp\.)({NAME})", Does.SESSION | Does.TEMPORARY),
-        (rf"CREATE (?:VIRTUAL )?TABLE ?{_TABLE}", Does.SCHEMA | Does.CREATES_TABLE),
-        (rf"CREATE (?:UNIQUE )?INDEX\b.*? ON ({NAME})", Does.SCHEMA | Does.BUILDS),
-        (rf"ALTER TABLE ?{_TABLE}", Does.SCHEMA),
-        (rf"DROP TABLE ?{_TABLE}", Does.SCHEMA | Does.DROPS_TABLE),
-        (r"PRAGMA (?:main\.)?(?:auto_vacuum|page_size) ?[=(]", Does.SCHEMA | Does.OUTSIDE | Does.LAYOUT),
-        (r"PRAGMA (?:main\.)?encoding ?[=(]", _SETTING | Does.LAYOUT),
+        (
+            rf"CREATE (?:TEMP(?:ORARY)? \w+ {IF_EXISTS}|\w+ {IF_EXISTS}temp\.)({NAME})",
+            Effect.SESSION | Effect.TEMPORARY,
+        ),
+        (rf"CREATE (?:VIRTUAL )?TABLE ?{_TABLE}", Effect.SCHEMA | Effect.CREATES_TABLE),
+        (rf"CREATE (?:UNIQUE )?INDEX\b.*? ON ({NAME})", Effect.SCHEMA | Effect.BUILDS),
+        (rf"ALTER TABLE ?{_TABLE}", Effect.SCHEMA),
+        (rf"DROP TABLE ?{_TABLE}", Effect.SCHEMA | Effect.DROPS_TABLE),
+        (r"PRAGMA (?:main\.)?(?:auto_vacuum|page_size) ?[=(]", Effect.SCHEMA | Effect.OUTSIDE | Effect.LAYOUT),
+        (r"PRAGMA (?:main\.)?encoding ?[=(]", _SETTING | Effect.LAYOUT),
         (
             rf"VACUUM\b|{_PRAGMA}(?:journal_mode ?[=(]|wal_checkpoint|(?:auto_vacuum|page_size) ?[=(])",
-            Does.SCHEMA | Does.OUTSIDE,
+            Effect.SCHEMA | Effect.OUTSIDE,
         ),
-        (rf"{_PRAGMA}(?:foreign_keys|synchronous|temp_store) ?[=(]", _SETTING | Does.EARLY),
-        (rf"{_PRAGMA}(?:user_version|application_id|optimize|incremental_vacuum)\b", Does.SCHEMA),
-        (r"DETACH\b", _SETTING | Does.OUTSIDE),
+        (rf"{_PRAGMA}(?:foreign_keys|synchronous|temp_store) ?[=(]", _SETTING | Effect.EARLY),
+        (rf"{_PRAGMA}(?:user_version|application_id|optimize|incremental_vacuum)\b", Effect.SCHEMA),
+        (r"DETACH\b", _SETTING | Effect.OUTSIDE),
         (r"PRAGMA\b|ATTACH\b", _SETTING),
-        (r"SELECT\b|EXPLAIN\b", Does.NOTHING),
-        (r"(?:CREATE|DROP|ANALYZE|REINDEX)\b", Does.SCHEMA),
+        (r"SELECT\b|EXPLAIN\b", Effect.NOTHING),
+        (r"(?:CREATE|DROP|ANALYZE|REINDEX)\b", Effect.SCHEMA),
     ),
-    otherwise=Does.DATA,
+    otherwise=Effect.DATA,
     variable=rf"^{_PRAGMA}(\w+) ?[=(]",
 )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ....errors import FileError
-from ....scripts.effects import Does
-from ....scripts.program import Step
+from ....migrations.program import Step
+from ....sql.effects import Effect
 from ...session import Session
 
 
@@ -15,7 +15,7 @@ def take_effect(session: Session, step: Step) -> None:
     tables = session.query("SELECT tbl_name FROM sqlite_master WHERE substr(tbl_name, 1, 7) <> 'sqlite_'")
     if not all(session.owns(None, name) for (name,) in tables):
         return
-    if Does.OUTSIDE in step.does:
+    if Effect.OUTSIDE in step.effects:
         session.query("VACUUM")
         return
     actual = session.value("PRAGMA encoding")

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ....errors import DatabaseError, Place, StatementError, finally_
+from ....errors import DatabaseError, Place, StatementError, cleaning_up
+from ....migrations.program import Program, Step
 from ....plural import count
-from ....scripts.effects import Does
-from ....scripts.program import Program, Step
-from ....scripts.syntax import NAME
+from ....sql.effects import Effect
+from ....sql.syntax import NAME
 from ...session import Session
 from ..generic.state import State
 
@@ -44,7 +44,7 @@ class SQLiteState(State):
             yield
             return
         self._pragma("main.journal_mode = persist")
-        with finally_(self._stop_persisting):
+        with cleaning_up(self._stop_persisting):
             yield
 
     def _stop_persisting(self) -> None:
@@ -66,9 +66,9 @@ class SQLiteState(State):
             self.unenforced |= not self._pragma("foreign_keys") or any(not _ON.search(code) for code in late)
         if self.unenforced:
             session.send("PRAGMA foreign_keys = OFF")
-        if Does.SESSION in program.does:
+        if Effect.SESSION in program.effects:
             self.attached = self._attached()
-        if Does.TEMPORARY in program.does:
+        if Effect.TEMPORARY in program.effects:
             self.temporary = set(session.query(_TEMPORARY))
 
     def _may_drop_a_parent(self, program: Program) -> bool:
@@ -76,7 +76,7 @@ class SQLiteState(State):
         if not program.drops:
             return False
         schema = self.session.query("SELECT sql FROM sqlite_master WHERE sql LIKE '%references%'")
-        own = (step.code for step in program.steps() if Does.SCHEMA in step.does)
+        own = (step.code for step in program.steps() if Effect.SCHEMA in step.effects)
         text = " ".join([*(sql for (sql,) in schema), *own]).lower()
         parents = " ".join(re.findall(rf"\breferences\s*({NAME}|'[^']*')", text))
         # A comment after REFERENCES could hide the name.
@@ -89,7 +89,7 @@ class SQLiteState(State):
         self.orphans = self._orphans() if self.unenforced and self._children() else None
 
     def text(self, step: Step) -> str:
-        keep_off = self.drops and Does.EARLY in step.does and "foreign_keys" in step.code.lower()
+        keep_off = self.drops and Effect.EARLY in step.effects and "foreign_keys" in step.code.lower()
         return "PRAGMA foreign_keys = OFF" if keep_off else step.statement.text
 
     def save(self, program: Program, changed: dict[str, str | None]) -> Any:
@@ -106,7 +106,7 @@ class SQLiteState(State):
         if (new := after - self.orphans) and after.total() > self.orphans.total():
             raise StatementError(
                 "the file leaves rows whose foreign key points at nothing",
-                place=Place(program.script.name),
+                place=Place(program.migration.name),
                 details=[
                     f"{child} has {count(rows, 'row')} with no parent in {parent}"
                     for (child, parent), rows in new.items()
@@ -117,7 +117,7 @@ class SQLiteState(State):
 
     def finish(self, program: Program, *, failed: bool) -> None:
         self._restore(program, _ANY_TIME | _AFTERWARDS)
-        for name in self._attached() - self.attached if Does.SESSION in program.does else ():
+        for name in self._attached() - self.attached if Effect.SESSION in program.effects else ():
             self.session.send(f"DETACH {self.session.dialect.quote(name)}")
 
     def _restore(self, program: Program, names: frozenset[str]) -> None:
@@ -130,7 +130,7 @@ class SQLiteState(State):
         if "writable_schema" in self.pragmas and not session.driver.in_transaction():
             # Makes the connection see the virtual tables that a dump wrote straight into the schema.
             session.query("PRAGMA writable_schema = RESET")
-        if Does.TEMPORARY in program.does:
+        if Effect.TEMPORARY in program.effects:
             for kind, name in set(session.query(_TEMPORARY)) - self.temporary:
                 session.send(f"DROP {kind} IF EXISTS temp.{session.dialect.quote(name)}")
 

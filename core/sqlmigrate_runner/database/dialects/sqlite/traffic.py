@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ....errors import DatabaseError
-from ....scripts.program import Step
-from ..generic.traffic import Blocker, Traffic
+from ....migrations.program import Step
+from ..generic.traffic import Blocker, LockWaits
 from . import BUSY_MILLISECONDS, is_busy, set_wait
 
 
-class SQLiteTraffic(Traffic):
+class SQLiteLockWaits(LockWaits):
     patient = True
 
     def start_file(self, *, in_transaction: bool) -> None:
@@ -29,4 +29,4 @@ class SQLiteTraffic(Traffic):
         return [Blocker("another connection that is using the database")]
 
 
-TRAFFIC = SQLiteTraffic
+TRAFFIC = SQLiteLockWaits

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 
-from ....scripts.effects import IF_EXISTS, Does, Effect, Language
-from ....scripts.syntax import NAME, Syntax
+from ....sql.effects import IF_EXISTS, Effect, Language, Meaning
+from ....sql.syntax import NAME, Syntax
 
 SYNTAX = Syntax(
     name_quotes='["',
@@ -17,35 +17,35 @@ SYNTAX = Syntax(
     client_command=r":[a-z]|!!|GO[ \t]+[0-9]",
 )
 
-_WORK = Does.SCHEMA | Does.DATA
-_CODE = _WORK | Does.SESSION
+_WORK = Effect.SCHEMA | Effect.DATA
+_CODE = _WORK | Effect.SESSION
 _OUTSIDE = (
     r"(?:CREATE|ALTER|DROP) (?:DATABASE(?! (?:AUDIT|ENCRYPTION|SCOPED CREDENTIAL)\b)|FULLTEXT (?:CATALOG|INDEX))|"
     r"(?:BACKUP|RESTORE) (?:DATABASE|LOG)|RECONFIGURE"
 )
 # What a statement within a batch does, by how it begins. These words are reserved, so no bare name can be one.
 _RULES = (
-    (r"(?:GRANT|DENY|REVOKE)\b[^;]{0,500}?\b(?:TO|FROM)", Does.SCHEMA),
+    (r"(?:GRANT|DENY|REVOKE)\b[^;]{0,500}?\b(?:TO|FROM)", Effect.SCHEMA),
     (r"(?:ON|FOR) (?:UPDATE|DELETE)\b(?: SET)?|FOR SELECT|USE (?:HINT|PLAN)|WITH ROLLBACK", None),
-    (r"SET (?:PARSEONLY|FMTONLY|SHOWPLAN_\w+|IMPLICIT_TRANSACTIONS|ANSI_DEFAULTS) ON", Does.FORBIDDEN),
+    (r"SET (?:PARSEONLY|FMTONLY|SHOWPLAN_\w+|IMPLICIT_TRANSACTIONS|ANSI_DEFAULTS) ON", Effect.FORBIDDEN),
     (
         r"(?:EXEC|EXECUTE) AS\b[^;]{0,200}?\bWITH (?:NO REVERT|COOKIE)|BEGIN DISTRIBUTED|SHUTDOWN|SETUSER",
-        Does.FORBIDDEN,
+        Effect.FORBIDDEN,
     ),
-    (rf"USE\b ?({NAME})", Does.USES_DATABASE),
-    (rf"DROP DATABASE {IF_EXISTS}({NAME})", Does.SCHEMA | Does.OUTSIDE | Does.DROPS_DATABASE),
-    (_OUTSIDE, Does.SCHEMA | Does.OUTSIDE),
-    (rf"(?:CREATE TABLE|DROP TABLE {IF_EXISTS}) ?\[?#", Does.SESSION),
-    (rf"CREATE TABLE ?({NAME})", Does.SCHEMA | Does.CREATES_TABLE),
-    (rf"DROP TABLE\b ?{IF_EXISTS}({NAME}(?: ?, ?{NAME})*)", Does.SCHEMA | Does.DROPS_TABLE),
-    (rf"ALTER TABLE ?({NAME})", Does.SCHEMA),
+    (rf"USE\b ?({NAME})", Effect.USES_DATABASE),
+    (rf"DROP DATABASE {IF_EXISTS}({NAME})", Effect.SCHEMA | Effect.OUTSIDE | Effect.DROPS_DATABASE),
+    (_OUTSIDE, Effect.SCHEMA | Effect.OUTSIDE),
+    (rf"(?:CREATE TABLE|DROP TABLE {IF_EXISTS}) ?\[?#", Effect.SESSION),
+    (rf"CREATE TABLE ?({NAME})", Effect.SCHEMA | Effect.CREATES_TABLE),
+    (rf"DROP TABLE\b ?{IF_EXISTS}({NAME}(?: ?, ?{NAME})*)", Effect.SCHEMA | Effect.DROPS_TABLE),
+    (rf"ALTER TABLE ?({NAME})", Effect.SCHEMA),
     (r"(?:DROP|ALTER) (?:COLUMN|CONSTRAINT)", None),
-    (r"CREATE|ALTER|DROP|UPDATE STATISTICS", Does.SCHEMA),
-    (rf"(?:INSERT|UPDATE|DELETE|MERGE|TRUNCATE TABLE)\b(?: INTO\b| FROM\b)? ?({NAME})?", Does.DATA),
+    (r"CREATE|ALTER|DROP|UPDATE STATISTICS", Effect.SCHEMA),
+    (rf"(?:INSERT|UPDATE|DELETE|MERGE|TRUNCATE TABLE)\b(?: INTO\b| FROM\b)? ?({NAME})?", Effect.DATA),
     (r"INTO|EXEC|EXECUTE|DBCC", _CODE),
-    (rf"SET (?!@|{NAME} ?[-+*/]?=|\()", Does.SESSION),
-    (r"BEGIN TRAN(?:SACTION)?|COMMIT|SAVE TRAN(?:SACTION)?", Does.SESSION),
-    (r"ROLLBACK", Does.ROLLBACK),
+    (rf"SET (?!@|{NAME} ?[-+*/]?=|\()", Effect.SESSION),
+    (r"BEGIN TRAN(?:SACTION)?|COMMIT|SAVE TRAN(?:SACTION)?", Effect.SESSION),
+    (r"ROLLBACK", Effect.ROLLBACK),
 )
 _MODULE = re.compile(r"(?:CREATE(?: OR ALTER)?|ALTER) (?:PROC|PROCEDURE|FUNCTION|TRIGGER|VIEW)\b", re.IGNORECASE)
 _FOR_SQLCMD = re.compile(r"^[ \t]*(?::[a-z]|!!|GO[ \t]+[0-9])|\$\(\w+\)", re.IGNORECASE | re.MULTILINE)
@@ -66,52 +66,52 @@ class TransactSQL(Language):
             rf"{SYNTAX.name_pattern}|(?P<catch>(?:BEGIN|END) CATCH\b)|(?:{rules}){ending}|[@#\w]+", re.IGNORECASE
         )
 
-    def effect(self, text: str) -> Effect:
+    def effect(self, text: str) -> Meaning:
         code, bare = SYNTAX.code(text), without_strings(text)
         if not code:
-            return Effect(Does.NOTHING, None, code)
+            return Meaning(Effect.NOTHING, None, code)
         if _FOR_SQLCMD.search(re.sub(SYNTAX.name_pattern, lambda name: name[0].replace("\n", " "), bare)):
-            return Effect(Does.FORBIDDEN, None, code)
+            return Meaning(Effect.FORBIDDEN, None, code)
         if _MODULE.match(code):
-            return Effect(Does.SCHEMA, None, code)
+            return Meaning(Effect.SCHEMA, None, code)
         bare = " ".join(bare.split())
         found = self._statements(bare)
-        does = Does.NOTHING if _OPENS.match(bare) else _CODE  # A batch may start with a procedure's name.
+        effects = Effect.NOTHING if _OPENS.match(bare) else _CODE  # A batch may start with a procedure's name.
         for each, _ in found:
-            does |= each
+            effects |= each
         work = [each for each, _ in found if each & _WORK]
-        if Does.USES_DATABASE in does:
+        if Effect.USES_DATABASE in effects:
             # Alone, it is checked and left out. Within a batch it cannot be, and this target has it refused.
-            return Effect(Does.USES_DATABASE, bare[3:].strip(" ;"), code)
-        if Does.ROLLBACK in does:
+            return Meaning(Effect.USES_DATABASE, bare[3:].strip(" ;"), code)
+        if Effect.ROLLBACK in effects:
             # In a transactional file this refuses it, whatever else the batch does.
-            does |= Does.SESSION
-        if any(Does.OUTSIDE not in each for each in work):
+            effects |= Effect.SESSION
+        if any(Effect.OUTSIDE not in each for each in work):
             # The server refuses such a mix in a transaction, so atomicity is never lost silently.
-            does &= ~Does.OUTSIDE
-        if len(work) > 1 or _CODE in does:
-            does |= Does.PIECEMEAL
-        if does and not does & _WORK and not re.search(r"(?i)\b(?:TRAN\w*|COMMIT|ROLLBACK)\b", bare):
-            does |= Does.REPLAY
+            effects &= ~Effect.OUTSIDE
+        if len(work) > 1 or _CODE in effects:
+            effects |= Effect.PIECEMEAL
+        if effects and not effects & _WORK and not re.search(r"(?i)\b(?:TRAN\w*|COMMIT|ROLLBACK)\b", bare):
+            effects |= Effect.REPLAY
         # A batch has one target: all that it drops, or else the first table that it creates, or else that it names.
         named = [(each, name) for each, name in found if name]
-        for dropping in (Does.DROPS_DATABASE, Does.DROPS_TABLE):
-            if dropping in does:
+        for dropping in (Effect.DROPS_DATABASE, Effect.DROPS_TABLE):
+            if dropping in effects:
                 names = ", ".join(name for each, name in named if dropping in each)
-                return Effect(does & ~Does.CREATES_TABLE, names, code)
-        named = [(each, name) for each, name in named if Does.CREATES_TABLE in each] or named
-        return Effect(does, named[0][1] if named else None, code)
+                return Meaning(effects & ~Effect.CREATES_TABLE, names, code)
+        named = [(each, name) for each, name in named if Effect.CREATES_TABLE in each] or named
+        return Meaning(effects, named[0][1] if named else None, code)
 
-    def _statements(self, bare: str) -> list[tuple[Does, str | None]]:
+    def _statements(self, bare: str) -> list[tuple[Effect, str | None]]:
         found, catching = [], 0
         saves = re.search(r"(?i)\bSAVE TRAN", bare)
         for match in self._scan.finditer(bare):
             if match.lastgroup == "catch":
                 catching += 1 if match[0][0] in "Bb" else -1
-            elif match.lastgroup and (does := _RULES[int(match.lastgroup[4:])][1]) is not None:
+            elif match.lastgroup and (effects := _RULES[int(match.lastgroup[4:])][1]) is not None:
                 # A ROLLBACK that handles an error, or may go to a savepoint, is judged by what it leaves.
-                does = Does.SESSION if does is Does.ROLLBACK and (catching or saves) else does
-                found.append((does, next(filter(None, match.groups()[match.lastindex :]), None)))
+                effects = Effect.SESSION if effects is Effect.ROLLBACK and (catching or saves) else effects
+                found.append((effects, next(filter(None, match.groups()[match.lastindex :]), None)))
         return found
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ....errors import DatabaseError, Place, StatementError
-from ....scripts.effects import Does
-from ....scripts.program import Program
-from ....scripts.syntax import NAME
+from ....migrations.program import Program
+from ....sql.effects import Effect
+from ....sql.syntax import NAME
 from ...session import Session
 from ..generic.state import State
 from . import DEPTH, literal
@@ -55,8 +55,8 @@ class SQLServerState(State):
 
     def prepare(self, program: Program) -> None:
         self.temporary, self.identities = set(), set()
-        for step in (*program.reader.preamble, *program.steps()) if Does.SESSION in program.does else ():
-            code = without_strings(step.code) if Does.SESSION in step.does else ""
+        for step in (*program.reader.preamble, *program.steps()) if Effect.SESSION in program.effects else ():
+            code = without_strings(step.code) if Effect.SESSION in step.effects else ""
             self.temporary.update(re.findall(r"(?<![\w#@])#\w+", code))
             self.identities.update(re.findall(rf"(?i)\bIDENTITY_INSERT ({NAME}) ?ON\b", code))
         self.temporary = {name for name in self.temporary if not self._exists(name)}
@@ -65,14 +65,14 @@ class SQLServerState(State):
         if program.transactional and self.session.value("SELECT @@TRANCOUNT") != DEPTH:
             raise StatementError(
                 "the file's BEGIN TRANSACTION and COMMIT do not pair up",
-                place=Place(program.script.name),
+                place=Place(program.migration.name),
                 hint="pair them, or take them out: the runner gives every file a transaction",
             )
-        if Does.SESSION in program.does:
+        if Effect.SESSION in program.effects:
             self._revert()
 
     def finish(self, program: Program, *, failed: bool) -> None:
-        if Does.SESSION not in program.does:
+        if Effect.SESSION not in program.effects:
             return
         self._revert()
         now = self._read()

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ....errors import DatabaseError, StatementError, finally_
-from ....scripts.program import Program, Step
-from ..generic.traffic import Traffic
+from ....errors import DatabaseError, StatementError, cleaning_up
+from ....migrations.program import Program, Step
+from ..generic.traffic import LockWaits
 from . import DEPTH
 
 _LOCK_TIMEOUT, _DEADLOCK = "1222", "1205"
@@ -16,14 +16,14 @@ _LOCK_TIMEOUT, _DEADLOCK = "1222", "1205"
 _WORTH_KEEPING = 1.0
 
 
-class SQLServerTraffic(Traffic):
+class SQLServerLockWaits(LockWaits):
     patient = False
     started = 0.0
 
     @contextmanager
     def for_run(self) -> Iterator[None]:
         before = self.session.value("SELECT @@LOCK_TIMEOUT")
-        with finally_(lambda: self.session.send(f"SET LOCK_TIMEOUT {before}")):
+        with cleaning_up(lambda: self.session.send(f"SET LOCK_TIMEOUT {before}")):
             yield
 
     def start_file(self, *, in_transaction: bool) -> None:
@@ -61,4 +61,4 @@ class SQLServerTraffic(Traffic):
         raise error
 
 
-TRAFFIC = SQLServerTraffic
+TRAFFIC = SQLServerLockWaits

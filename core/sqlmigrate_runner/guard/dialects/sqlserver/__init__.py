@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from math import inf
 
-from ....database.catalog import PRIMARY_KEY
 from ....database.dialects.sqlserver.language import SYNTAX
 from ....errors import UsageError
+from ....schema.catalog import PRIMARY_KEY
+from ....sql.parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
 from ...altering import redefine, rename_constraint
 from ...definitions import attach, default_of, named
 from ...dropping import drop_constraint, empty, move_table, rename_column
 from ...model import INDEX, Column, Constraint, Table
-from ...parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
 from ...reading import Reading
 from ...statements import read_text
 from ...types import Type

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...parsing import END, Node, Nodes
+from ....sql.parsing import END, Node, Nodes
 
 _STARTS = frozenset(
     "CREATE ALTER DROP INSERT UPDATE DELETE MERGE SELECT TRUNCATE EXEC EXECUTE DECLARE SET IF ELSE WHILE BEGIN END "

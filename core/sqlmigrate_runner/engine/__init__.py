@@ -1,0 +1,1 @@
+"""Runs migrations: transactions, retries, progress, recovery and durability. It knows no feature."""

@@ -1,0 +1,41 @@
+"""The first line of an imported file, which says where it came from."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+from ...errors import FileError, Place
+from ...migrations.folder import Migration
+
+_MARK = "-- imported from "
+# The roles: a file that stands for all earlier ones, only keeps a step's place, or creates the old ledger table.
+BASELINE, LEFT_OUT, LEDGER = "baseline", "left out", "ledger"
+
+
+class Origin(NamedTuple):
+    """`id` is what the tool's ledger calls the file."""
+
+    tool: str
+    path: str = ""
+    id: str | None = None
+    checksum: int | None = None
+    role: str | None = None
+
+    def header(self) -> str:
+        return _MARK + json.dumps({key: value for key, value in self._asdict().items() if value not in (None, "")})
+
+    @classmethod
+    def of(cls, migration: Migration) -> Origin | None:
+        # A formatter or a licence notice may have pushed the line down.
+        for number, line in enumerate(next(migration.chunks(), "")[:8192].split("\n"), 1):
+            if line.startswith(_MARK + "{"):
+                try:
+                    return cls(**json.loads(line[len(_MARK) :]))
+                except (ValueError, TypeError):
+                    raise FileError(
+                        "the line that says where this file was imported from is damaged",
+                        place=Place(migration.name, number, source=line),
+                        hint="put it back as `import` wrote it",
+                    ) from None
+        return None

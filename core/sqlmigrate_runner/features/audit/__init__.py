@@ -1,0 +1,1 @@
+"""Who else can change the schema: `writers` and `doctor`."""

@@ -1,0 +1,62 @@
+"""Walking a key on PostgreSQL."""
+
+from __future__ import annotations
+
+from ....database.session import Session
+from ....errors import DatabaseError
+from ....schema.catalog import Catalog, Column
+from ..keys import Keys
+
+# Functions in C are taken to leave tables alone, as the server's own do. A rule goes under the name of its table.
+_ROUTINES = """
+SELECT proname::text, CASE WHEN lanname IN ('sql', 'plpgsql') THEN pg_get_functiondef(p.oid) END
+FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
+WHERE lanname NOT IN ('c', 'internal') AND nspname NOT IN ('pg_catalog', 'information_schema')
+UNION ALL SELECT tablename::text, definition FROM pg_rules WHERE schemaname <> 'pg_catalog'
+"""
+
+
+class PostgresKeys(Keys):
+    conflicts = {"40001": "55P03"}
+
+    @staticmethod
+    def is_missing(error: DatabaseError) -> bool:
+        return error.code in ("42P01", "42703")
+
+    @staticmethod
+    def routines(session: Session, catalog: Catalog) -> list[tuple[str, str | None]]:
+        return [(name, text) for name, text in session.query(_ROUTINES)]
+
+    @staticmethod
+    def begin(session: Session, *, snapshot: bool) -> None:
+        # The stricter level fails on a row that an app has just written, so it is used only where that is the point.
+        session.send(f"BEGIN ISOLATION LEVEL {'REPEATABLE READ' if snapshot else 'READ COMMITTED'}")
+
+    def literal(self, name: str, column: Column) -> str:
+        # A bare literal takes the column's type and collation. JSON spells times alike under every DateStyle.
+        timed = column.type.startswith(("date", "timestamp")) and not column.type.endswith("]")
+        return f"quote_literal(to_json({name}) #>> '{{}}')" if timed else f"quote_literal({name})"
+
+    def estimate(self) -> int:
+        rows = self.session.value("SELECT reltuples::bigint FROM pg_class WHERE oid = to_regclass(?)", [self.source])
+        return int(rows) if rows > 0 else self.count()
+
+    def obstacle(self) -> str | None:
+        # Verification would be as blind as the walk, and approve of rows that were never filled.
+        sql = "SELECT row_security_active(?::text), current_setting('extra_float_digits')::int < 1"
+        [(hidden, rounds)] = self.session.query(sql, [self.source])
+        if hidden:
+            return "row-level security hides rows from this login"
+        if rounds and any(column.type in ("real", "double precision") for column in self.columns):
+            return "extra_float_digits is below 1, so the server rounds its keys"
+        return super().obstacle()
+
+    def triggers_see_copies(self) -> bool:
+        return self.session.value("SHOW default_transaction_isolation") not in ("repeatable read", "serializable")
+
+    def hurry(self) -> None:
+        # Far below deadlock_timeout, so that it is the batch that gives way, and not the app.
+        self.session.send("SET LOCAL lock_timeout = 50")
+
+
+KEYS = PostgresKeys

@@ -1,0 +1,187 @@
+"""The batches of one backfill. Each commits together with the key that it reached."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from ...database.facts import StoredValues
+from ...engine.explain import explain
+from ...engine.retry import Backoff
+from ...engine.run import Run
+from ...errors import DatabaseError, HistoryError, MigrationError, UsageError
+from .job import Job
+from .listing import Listing
+from .queueing import ONE_BATCH
+from .table import DONE, LISTED, QUEUED, RUNNING, WALKED, BackfillQueue, BackfillRow, Key
+from .wording import describe
+
+# Rows that need no work go by so fast that, without a limit, the next ones that do would all be locked at once.
+_ROWS_PER_SECOND = 250_000
+_TELL_EVERY = 30.0
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The seconds that a batch aims at, and those to rest after each."""
+
+    batch_seconds: float = 0.1
+    pause: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.batch_seconds <= 3600 and 0 <= self.pause <= 3600):
+            raise UsageError("--batch-seconds must be above 0, --pause at least 0, and both at most 3600")
+
+
+class Unverified(MigrationError):
+    """Every row has been walked, and `verify` does not return 0."""
+
+
+class Walk:
+    def __init__(self, run: Run, job: Job, pace: Pace) -> None:
+        self.run, self.job, self.pace, self.session = run, job, pace, run.session
+        self.queue = BackfillQueue(run.session)
+        with job.looking():
+            self.keys = job.keys()
+            self.snapshot = job.needs_snapshot()
+        job.require_divisible(self.keys)
+        self.listing = Listing(self.keys, job.version)
+        self.key_columns = [column.name for column in self.keys.columns]
+        # Small, since a row may cost anything.
+        self.size = ONE_BATCH // 10
+
+    def complete(self, *, restart: bool) -> BackfillRow:
+        session, told, pause = self.session, time.monotonic(), max(self.pace.pause, self.keys.least_pause)
+        with self._settled():
+            if self.job.reads_what_it_sets:
+                StoredValues(session).create()
+            if restart:
+                self._commit(self._forget)
+            # A list is of the rows at one moment.
+            self._commit(self._start, snapshot=self.job.reads_what_it_sets)
+            while (progress := self._commit(self._advance)).state in (QUEUED, RUNNING):
+                line = f"Backfill {self.job.version}: {describe(progress, pause / self.pace.batch_seconds)}"
+                session.reporter.progress(line)
+                if time.monotonic() - told >= _TELL_EVERY:
+                    session.reporter.notice(line)
+                    told = time.monotonic()
+                session.interrupts.sleep(pause)
+        with self.job.looking():
+            problem = self.job.verify()
+        if problem:
+            raise Unverified(
+                f"{self.job.file} has been through every row, but {problem}",
+                hint=f"find what writes such rows, or what the statement misses; then {self.job.restart_advice}",
+            )
+        with self._settled():
+            return self._commit(lambda now: now._replace(state=DONE) if now.state == WALKED else now)
+
+    @contextmanager
+    def _settled(self) -> Iterator[None]:
+        """Afterwards the session's timeouts and settings are the host's again."""
+        with self.keys.for_walk(), self.run.state.for_run(), self.run.lock_waits.for_run():
+            yield
+
+    def _commit(self, work: Callable[[BackfillRow], BackfillRow], *, snapshot: bool = False) -> BackfillRow:
+        """One transaction, tried again for as long as it fails only for other sessions' locks."""
+        run, backoff = self.run, Backoff(self.run.lock_waits, self.job.file)
+        try:
+            while True:
+                try:
+                    return self._transaction(work, snapshot=snapshot or self.snapshot)
+                except DatabaseError as error:
+                    if self.size > 1 and self.keys.locks_rows and run.lock_waits.is_timeout(error):
+                        # Closes in on the busy row, which can then be waited for while no other is held.
+                        self.size = max(1, self.size // 4)
+                    else:
+                        backoff.pause(error)
+        except DatabaseError as error:
+            error.hint = error.hint or (
+                "earlier batches stay done: correct the cause and run `backfill run` again; "
+                f"after an edit to the file, run `repair {self.job.version}` first"
+            )
+            raise explain(error, self.job.program) from error.__cause__
+
+    def _transaction(self, work: Callable[[BackfillRow], BackfillRow], *, snapshot: bool) -> BackfillRow:
+        run, program = self.run, self.job.program
+        self.session.interrupts.check()
+        with self.keys.giving_way(), run.isolated(program):
+            self.keys.begin(self.session, snapshot=snapshot)
+            progress = self.queue.claim(self.job.version, lock=self.keys.locks_rows)
+            run.enter(program, in_transaction=True)
+            self.job.set_up()
+            progress = work(progress)
+            run.state.leave(program)
+            self.queue.update(progress)
+            # A crash may lose the last batches, but only together with their progress.
+            self.session.commit(lazily=progress.state == RUNNING)
+        return progress
+
+    def _forget(self, progress: BackfillRow) -> BackfillRow:
+        self.listing.discard(progress)
+        return self.job.queued(self.keys.table)
+
+    def _start(self, progress: BackfillRow) -> BackfillRow:
+        if progress.state != QUEUED:
+            return progress
+        if self.job.reads_what_it_sets and not progress.listed:
+            progress = self.listing.make(progress._replace(table_name=self.job.table))
+        if progress.listed:
+            return progress._replace(state=RUNNING)
+        # Later rows are the writers' business, so the walk ends however fast they come.
+        last = self.keys.greatest()
+        state, total = RUNNING if last else WALKED, self.keys.estimate()
+        return progress._replace(state=state, last_key=last, rows_total=total, key_columns=self.key_columns)
+
+    def _advance(self, progress: BackfillRow) -> BackfillRow:
+        if progress.state != RUNNING:
+            return self._start(progress)
+        other_table = progress.listed and progress.table_name != self.job.table
+        if other_table or [name for name in progress.key_columns if name != LISTED] != self.key_columns:
+            message = f"the table or the key that {self.job.file} walks has changed since it began"
+            raise HistoryError(message, hint=f"walk it again with `backfill run {self.job.version} --restart`")
+        started = time.monotonic()
+        if self.size > 1:
+            self.keys.hurry()
+        if progress.listed:
+            progress = self._listed_batch(progress)
+        elif self.size > 1 and self.job.takes_a_range(self.keys):
+            progress = self._range_batch(progress)
+        else:
+            progress = self._locked_batch(progress)
+        seconds, budget = time.monotonic() - started, self.pace.batch_seconds
+        fitting = self.size * min(budget / max(seconds, 1e-6), 2)
+        self.size = max(2, round(min(fitting, budget * _ROWS_PER_SECOND)))
+        return progress._replace(duration_ms=progress.duration_ms + math.ceil(seconds * 1000))
+
+    def _listed_batch(self, progress: BackfillRow) -> BackfillRow:
+        self.size = min(self.size, self.keys.longest_list)
+        rows = self.listing.take(progress, self.size)
+        if rows:
+            self.job.change_exactly(self.keys, rows)
+        return _moved(progress, len(rows), (), ends=progress.rows_done + len(rows) == progress.rows_total)
+
+    def _locked_batch(self, progress: BackfillRow) -> BackfillRow:
+        self.size = min(self.size, self.keys.longest_list)
+        rows = self.keys.page(self.size, progress.reached_key, progress.last_key)
+        if rows:
+            self.job.change_exactly(self.keys, rows)
+        ends = len(rows) < self.size
+        return _moved(progress, len(rows), progress.last_key if ends else rows[-1], ends=ends)
+
+    def _range_batch(self, progress: BackfillRow) -> BackfillRow:
+        keys, after = self.keys, progress.reached_key
+        found = keys.nth(self.size, after, progress.last_key, claim=True)
+        rows = self.size if found else keys.count(after, progress.last_key)
+        self.job.change(partial(keys.between, after, found or progress.last_key))
+        return _moved(progress, rows, found or progress.last_key, ends=not found)
+
+
+def _moved(progress: BackfillRow, rows: int, reached: Key, *, ends: bool) -> BackfillRow:
+    return progress._replace(
+        state=WALKED if ends else RUNNING, reached_key=reached, rows_done=progress.rows_done + rows
+    )

@@ -1,0 +1,1 @@
+"""Puts migrations before the guard."""

@@ -1,0 +1,1 @@
+"""Holds the migration lock while another tool works."""

@@ -1,0 +1,230 @@
+"""Renaming a column on SQLite.
+
+It cannot give a column constraints afterwards. So the new column is a plain copy, and in the contraction the old one
+takes its place and its name, bringing along every index, default and constraint.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ....schema.catalog import CHECK, Index, Trigger
+from ....sql.syntax import unquote
+from ...backfill.table import key_of
+from ..writer import COPYING, Rename, mentions
+
+if TYPE_CHECKING:
+    from ....database.session import Session
+
+_SKIPS_COPIES = "/* not for copies */"
+_CONSTANT = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?|x?'(?:[^']|'')*'|true|false", re.IGNORECASE)
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class SQLiteRename(Rename):
+    @classmethod
+    def server_obstacles(cls, session: Session, table: str) -> Iterator[str]:
+        if session.dialect.version < (3, 35):
+            version = ".".join(map(str, session.dialect.version))
+            yield f"SQLite {version} cannot drop a column, so the rename could not end: it needs 3.35 or later"
+
+    def lends_default(self) -> bool:
+        # ADD COLUMN takes nothing else.
+        return bool(_CONSTANT.fullmatch(self.old.default or ""))
+
+    @cached_property
+    def _required(self) -> tuple[str, str] | None:
+        """If an INSERT must give the old column: the text of its definition up to NOT NULL, and that of NOT NULL."""
+        if not self.old.required:
+            return None
+        sql, depth, start, inside = self.table.definition, 0, 0, False
+        tokens = list(self.syntax.tokens(sql))
+        for token, following, third in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            depth += (token.text == "(") - (token.text == ")")
+            if depth == 1 and token.text in ("(", ","):
+                # From one character ahead of the name: more would tie the file to this database's line ends.
+                start, inside = following.offset - 1, unquote(following.text) == self.old.name
+            said = [each.text.upper() for each in (token, following, third)]
+            if inside and depth == 1 and said[:2] == ["NOT", "NULL"] and said[2] != "ON":
+                return sql[start : token.offset], sql[token.offset : following.offset + 4]
+        return None
+
+    def obstacles(self) -> Iterator[str]:
+        yield from super().obstacles()
+        # An INSERT that leaves a column out is checked before a trigger can fill it.
+        if self.old.required and not self._required:
+            yield "its NOT NULL has an ON CONFLICT clause"
+        unset = f"(SELECT {f'({self.old.default})' if self.old.default else 'NULL'} AS {self.OLD})"
+        for each in self.constraints(CHECK):
+            condition = self.split(each.definition, "(")[1]
+            if len(each.columns) > 1 or self.session.value(f"SELECT NOT {condition} FROM {unset} AS {self.T}"):
+                yield f"{each.name or each.definition} would be checked before a trigger can fill it"
+        for index in filter(lambda each: each.unique, self.indexes):
+            if self.old.default:
+                yield f"its default could collide in the unique index {index.name} before a trigger replaces it"
+            if None in index.columns or mentions(index.where, self.old.name):
+                yield f"the unique index {index.name} would compute from it before a trigger can fill it"
+            if not index.definition and re.search(r"(?i)\bON\s+CONFLICT\b", self.table.definition):
+                yield f"the unique key {index.name} may have an ON CONFLICT clause, which no copy of it can"
+        for trigger in self._watchers():
+            if _SKIPS_COPIES in trigger.definition:
+                yield f"the trigger {trigger.name} is adapted to another rename, which must end first"
+
+    def differ(self, one: str, other: str) -> str:
+        differ = f"{one} IS NOT {other}{' COLLATE BINARY' * bool(self.old.collation)}"
+        if self.old.type.upper() in ("", "BLOB", "ANY"):
+            # Such a column keeps 1 and 1.0 apart, though they are equal.
+            return f"({differ} OR typeof({one}) <> typeof({other}))"
+        return differ
+
+    def _watchers(self) -> list[Trigger]:
+        """The table's triggers that any UPDATE fires."""
+        return [trigger for trigger in self.triggers("UPDATE") if trigger not in self.triggers("UPDATE", "OF")]
+
+    def fired_by_copy(self) -> list[Trigger]:
+        return []
+
+    def _skipping_copies(self, trigger: Trigger) -> str:
+        head, body = self.split(trigger.definition, "BEGIN")
+        head, when = self.split(head, "WHEN")
+        # Every copy starts from a row in which the two differ, and gives the new column the old one's value.
+        before, after = (self.differ(f"{row}.{self.NEW}", f"OLD.{self.OLD}") for row in ("OLD", "NEW"))
+        own = f" AND ({when[4:].strip()}\n    )" if when else ""
+        return f"{head.rstrip()}\n    WHEN {_SKIPS_COPIES} (NOT ({before}) OR {after}){own}\n{body}"
+
+    def _edit(self, before: str, after: str, *, required: bool) -> str:
+        """Changes the table's stored definition, as SQLite's manual does for a NOT NULL. No row is rewritten."""
+        table, column = _literal(self.table.name), _literal(self.old.name)
+        failure = self.session.dialect.quote(f"{self.table.name}.{self.old.name} is defined as this file expects")
+        return (
+            "-- sqlmigrate:allow unreadable the only way to change NOT NULL without copying the table\n"
+            "PRAGMA writable_schema = ON;\n"
+            "-- sqlmigrate:allow unbatched-change one row of the schema\n"
+            f"UPDATE sqlite_master SET sql = replace(sql, {_literal(before)}, {_literal(after)})\n"
+            f"    WHERE type = 'table' AND name = {table};\n"
+            "PRAGMA writable_schema = RESET;\n"
+            f"CREATE TEMP TABLE expectation (met CONSTRAINT {failure} CHECK (met));\n"
+            f'INSERT INTO expectation SELECT "notnull" = {int(required)} FROM pragma_table_info({table}) '
+            f"WHERE name = {column};\nDROP TABLE expectation;\n"
+        )
+
+    def _mark(self) -> str:
+        return f"/* {re.sub(r'[^A-Za-z0-9_]', '_', self.helper('not_null'))} */"
+
+    def _row(self, which: str) -> str:
+        return " AND ".join(f"{name} IS {which}.{name}" for name in (self.quote(c.name) for c in key_of(self.table)))
+
+    def _new(self) -> str:
+        """With constraints of its own, so that OR IGNORE and OR REPLACE act on the user's statement, not on a copy."""
+        parts = [self.NEW, self.old.type]
+        if self.old.collation:
+            parts.append(f"COLLATE {self.quote(self.old.collation)}")
+        if self.default:
+            parts.append(f"DEFAULT {self.default}" if self.old.nullable else f"NOT NULL DEFAULT {self.default}")
+        for each in self.constraints(CHECK):
+            condition = self.swap(self.split(each.definition, "(")[1])
+            parts.append(f"CHECK {condition}" if self.default else f"CHECK ({self.NEW} IS NULL OR {condition})")
+        if self._required:
+            name = self.session.dialect.quote(f"{self.table.name}.{self.new} is NOT NULL")
+            parts.append(f"CONSTRAINT {name} CHECK ({self.OLD} IS NOT NULL OR {self.NEW} IS NOT NULL)")
+        return " ".join(filter(None, parts))
+
+    def _refusing_null(self) -> str:
+        table, old, new = self.T, self.OLD, self.NEW
+        return (
+            "\n-- NULL through either name fails the check, or under OR IGNORE leaves the row alone.\n"
+            f"CREATE TRIGGER {self.quote(self.helper('not_null'))} BEFORE UPDATE OF {old}, {new} ON {table}\n"
+            f"    WHEN OLD.{old} IS NOT NULL AND OLD.{new} IS NOT NULL\n"
+            f"        AND (NEW.{old} IS NULL) <> (NEW.{new} IS NULL)\nBEGIN\n"
+            f"    UPDATE {table} SET {old} = NULL, {new} = NULL WHERE {self._row('OLD')};\n"
+            "    SELECT RAISE(IGNORE);\nEND;\n"
+        )
+
+    def _syncing(self) -> str:
+        """A value passes to the old column by a swap, which no trigger can take for a user's write."""
+        table, old, new, (insert, update) = self.T, self.OLD, self.NEW, self.sync_triggers()
+        stale, differs = f"{self._row('NEW')} AND {self.differ(new, old)}", self.differ(f"NEW.{new}", f"NEW.{old}")
+        not_a_swap = f"({self.differ(f'NEW.{new}', f'OLD.{old}')} OR {self.differ(f'NEW.{old}', f'OLD.{new}')})"
+        refusal = _literal(f"a constraint failed: {self.table.name}.{self.new}")
+        # IS NOT TRUE would ask for truth, not for equality.
+        left_out = {"true": "1", "false": "0"}.get((self.default or "").lower(), self.default or "NULL")
+        sql = self.sync_comment()
+        for name, event, when, given, undo in (
+            (insert, "INSERT", differs, self.differ(new, left_out), "DELETE"),
+            (
+                update,
+                f"UPDATE OF {old}, {new}",
+                f"{differs} AND {not_a_swap}",
+                self.differ(f"NEW.{new}", f"OLD.{new}"),
+                f"SELECT RAISE(ABORT, {refusal})",
+            ),
+        ):
+            sql += f"CREATE TRIGGER {name} AFTER {event} ON {table}\n    WHEN {when}\nBEGIN\n"
+            sql += f"    UPDATE {table} SET {old} = {new}, {new} = {old} WHERE {stale} AND {given};\n"
+            if any(index.unique for index in self.indexes):
+                sql += f"    -- Under OR IGNORE, a unique key on {old} may have refused that.\n"
+                sql += (
+                    f"    {undo} FROM {table} WHERE {stale} AND {given} AND NOT ({self.differ(new, f'NEW.{new}')});\n"
+                )
+            sql += f"    UPDATE {table} SET {new} = {old} WHERE {stale};\nEND;\n"
+        return sql
+
+    def expand(self) -> str:
+        sql = ""
+        if self._required:
+            lead, not_null = self._required
+            sql += f"-- An INSERT that gives only {self.NEW} would fail before a trigger could fill {self.OLD}.\n"
+            sql += "-- Until the contraction, a check refuses NULL instead.\n"
+            sql += self._edit(lead + not_null, lead + self._mark(), required=False) + "\n"
+        if self._required or self.constraints(CHECK):
+            sql += self.waiver()
+        sql += f"ALTER TABLE {self.T} ADD COLUMN {self._new()};\n{self._syncing()}"
+        if self._required:
+            sql += self._refusing_null()
+        for trigger in self._watchers():
+            sql += f"\n-- {COPYING.replace('this copy', 'a copy')}\n"
+            sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{self._skipping_copies(trigger)};\n"
+        return sql
+
+    def _copy(self, name: str) -> str:
+        return self.quote(self.copy_name(name.removeprefix("sqlite_")))
+
+    def enforce(self) -> dict[str, str]:
+        sql = ""
+        for index in self.indexes:
+            # Beside another column, the copy would see a write before the trigger has, and could refuse a valid one.
+            kind = "UNIQUE INDEX" if index.unique and len(index.columns) == 1 and not index.where else "INDEX"
+            keys = self.keys_of(index) or self._implicit_keys(index)
+            sql += f"CREATE {kind} {self._copy(index.name)} ON {self.T} {self.swap(keys)};\n"
+        return {"index": sql}
+
+    def _implicit_keys(self, index: Index) -> str:
+        """Those of a UNIQUE constraint, whose index has no text."""
+        keys = self.session.query('SELECT name, coll FROM pragma_index_xinfo(?) WHERE "key"', [index.name])
+        return f"({', '.join(f'{self.quote(name)} COLLATE {self.quote(collation)}' for name, collation in keys)})"
+
+    def contract(self) -> str:
+        table, old, new = self.T, self.OLD, self.NEW
+        sql = "".join(f"DROP TRIGGER {name};\n" for name in self.sync_triggers())
+        sql += "".join(f"DROP INDEX {self._copy(index.name)};\n" for index in self.indexes)
+        for trigger in self._watchers():
+            sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{trigger.definition};\n"
+        if self._required:
+            sql += f"DROP TRIGGER {self.quote(self.helper('not_null'))};\n"
+            sql += self._edit(self._mark(), self._required[1], required=True)
+        return sql + (
+            f"\n-- {old} has the indexes and constraints, so it takes the values and the name of {new}.\n"
+            "-- sqlmigrate:allow unbatched-change the backfill has just been verified, so no row differs\n"
+            f"UPDATE {table} SET {old} = {new} WHERE {self.differ(new, old)};\n"
+            f"ALTER TABLE {table} DROP COLUMN {new};\n"
+            f"{self.farewell('rename-column')}ALTER TABLE {table} RENAME COLUMN {old} TO {new};\n"
+        )
+
+
+RENAME = SQLiteRename

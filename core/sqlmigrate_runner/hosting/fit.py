@@ -1,0 +1,55 @@
+"""Whether a release's models can work with the live schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..errors import Misfit
+from ..features.apps.table import Footprint, MappedTable
+from ..schema.catalog import Catalog, Table
+from ..schema.triggers import assigns, fires
+
+_LISTED = 20
+
+
+def require_fit(tables: Iterable[MappedTable], catalog: Catalog, *, inserts: bool = True) -> None:
+    """Without `inserts`, only what is missing counts."""
+    causes = [cause for table in tables if table.certain for cause in _causes(table, catalog, inserts)]
+    if causes:
+        raise Misfit(
+            "this release's models do not fit the database's schema",
+            details=listed(causes),
+            hint="apply the migrations that it needs, or start a release that fits this schema",
+        )
+
+
+def listed(lines: list[str]) -> list[str]:
+    """As many as an error can show."""
+    return lines[:_LISTED] + [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
+
+
+def located(footprint: Footprint, catalog: Catalog) -> Footprint:
+    """With the schema in which this session finds each table."""
+    found = ((table, catalog.table(table.name, table.schema)) for table in footprint.tables)
+    return footprint._replace(tables=tuple(own._replace(schema=live.schema) if live else own for own, live in found))
+
+
+def _causes(mapped: MappedTable, catalog: Catalog, inserts: bool) -> Iterator[str]:
+    name = ".".join(filter(None, (mapped.schema, mapped.name)))
+    table = catalog.table(mapped.name, mapped.schema)
+    if table is None:
+        yield f"the table {name} is missing"
+        return
+    for own in mapped.columns:
+        if not table.column(own.name):
+            yield f"the column {name}.{own.name} is missing"
+    if inserts and mapped.writes and "view" not in table.kind:
+        filled = {own.name.lower() for own in mapped.columns if own.filled}
+        for column in table.columns:
+            if column.required and column.name.lower() not in filled and not _set_by_trigger(table, column.name):
+                yield f"the column {name}.{column.name} is required and has no default, and no model fills it"
+
+
+def _set_by_trigger(table: Table, column: str) -> bool:
+    """As both names are while a column is renamed."""
+    return any(each.enabled and fires(each, "INSERT") and assigns(each.definition, column) for each in table.triggers)

@@ -1,0 +1,1 @@
+"""Migrations, their folder, versions and the plan. Nothing here touches a database."""

@@ -1,1 +1,0 @@
-"""Versions, files, checksums, directives, the lexer and the plan. Nothing here touches a database."""
