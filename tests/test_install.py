@@ -11,7 +11,6 @@ import pytest
 
 from sqlmigrate_runner.commands import verbs
 from sqlmigrate_runner.commands.parsing import command_names
-from sqlmigrate_runner.engine import check as gates
 from sqlmigrate_runner.settings import OPTIONS
 from tests.support.project import Folder, run
 
@@ -54,9 +53,8 @@ def test_an_installed_copy_runs_anywhere(clone, tmp_path, form):
     assert installed == {"sqlmigrate_runner", "django_sqlmigrate_runner", "flask_sqlmigrate_runner"}
 
 
-def test_the_lists_of_commands_and_gates_are_complete():
+def test_the_list_of_commands_is_complete():
     assert command_names() == [module.name.rstrip("_") for module in pkgutil.iter_modules(verbs.__path__)]
-    assert list(gates.MODULES) == [module.name for module in pkgutil.iter_modules(gates.__path__)]
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
+from .checks import checks_between_runs, checks_for
 from .database.session import Session
 from .engine.history import History, Request
+from .engine.workspace import Workspace
 from .errors import UsageError
-from .migrations.folder import Folder, Migration
+from .migrations.folder import Folder
 from .migrations.version import Version
 from .reporter import Applied, Reporter
 from .settings import Settings
@@ -28,7 +30,7 @@ _NOT_HERE = {
 }
 
 
-class Migrator:
+class Migrator(Workspace):
     """Applies the files of a folder on a DB-API connection. Keyword arguments are settings."""
 
     def __init__(
@@ -39,8 +41,7 @@ class Migrator:
         reporter: Reporter | None = None,
         **settings: object,
     ) -> None:
-        self.connection, self.reporter = connection, reporter or Reporter()
-        self.settings = Settings.parse({"dir": dir, **settings})
+        super().__init__(connection, Settings.parse({"dir": dir, **settings}), reporter or Reporter())
         # A front end passes its whole configuration, and acts on these itself.
         if len(settings) < len(Settings._fields) - 1:
             for name, hint in _NOT_HERE.items():
@@ -67,10 +68,8 @@ class Migrator:
         request = _request(folder, to, resume, from_top, outcome, revert)
         with self.session() as session:
             history, applied = apply_due(session, folder, request)
-            if has_renames(history):
-                from .features.rename.progress import hold_until_filled
-
-                hold_until_filled(history)
+            for check in checks_between_runs(history):
+                check.before_success()
         return applied
 
     def preview(
@@ -78,19 +77,17 @@ class Migrator:
     ) -> Iterator[tuple[str, str]]:
         """What the `migrate` command would run, as (file, piece of its text). Takes no lock and writes nothing."""
         from .engine.preview import preview
-        from .features.rename.admission import require_support
 
         with self.history() as history:
             history.request = _request(history.folder, to, resume, from_top, outcome, revert=True)
-            require_support(history, history.due())
-            yield from preview(history)
+            yield from preview(history, checks_for(history, dry_run=True))
 
     def status(self) -> Status:
         """Takes no lock and writes nothing."""
         from .engine.status import read_status
 
         with self.history() as history:
-            return read_status(history)
+            return read_status(history, checks_for(history, dry_run=True))
 
     def repair(self, version: str) -> bool:
         """Accepts an edit to an applied file, without running it. False if there was none."""
@@ -109,78 +106,25 @@ class Migrator:
 
         return lending_connection(self)
 
-    def folder(self) -> Folder:
-        return Folder.read(self.settings.folder(), self.settings.encoding)
-
-    def session(self) -> AbstractContextManager[Session]:
-        """The connection, borrowed."""
-        return Session.borrow(self.connection, self.settings, self.reporter)
-
-    @contextmanager
-    def locked(self) -> Iterator[Session]:
-        """The connection, borrowed and within `lock.for_run`."""
-        with self.session() as session, session.locked():
-            yield session
-
-    @contextmanager
-    def history(self, folder: Folder | None = None) -> Iterator[History]:
-        """For looking: no lock is taken."""
-        folder = folder or self.folder()
-        with self.session() as session:
-            history = History(session, folder)
-            history.refresh()
-            yield history
-
 
 def apply_due(session: Session, folder: Folder, request: Request) -> tuple[History, list[Applied]]:
-    """The history as the run has left it, and what was applied."""
+    """The five steps of a run. Returns the history as the run has left it, and what was applied."""
     history = History(session, folder, request)
-    if not history.is_settled() or is_filling(history):
-        with session.locked():  # 1. Take the lock. 5. Release it, and hand the connection back.
+    if not history.is_settled():
+        with session.locked():  # 1. Take the lock. 5. Release it, on every way out.
             # Read afresh, since `refresh` would miss a repair that we have waited for.
             history = History(session, folder, request)
             with session.lock.in_hand():
                 history.versions.create()  # 2. Create the version table.
                 history.refresh()
-            migrations = history.due()  # 3. Check every checksum.
-            with _minding_renames(history, migrations):
-                if migrations:
-                    from .engine.run import Run
+            if migrations := history.due():  # 3. Check every checksum.
+                from .engine.run import Run
 
-                    return history, Run(history).apply(migrations)  # 4. Apply each file in its own transaction.
-    if history.adopted:
-        from .engine.check import open_gates, tell_warnings
-
-        tell_warnings(open_gates(history, dry_run=True))
+                run = Run(history, checks_for(history, dry_run=False))
+                return history, run.apply(migrations)  # 4. Apply each migration in its own transaction.
+    for check in checks_between_runs(history):
+        check.when_idle()
     return history, []
-
-
-def has_renames(history: History) -> bool:
-    """Spares other runs the import of what follows a rename."""
-    return any("rename_" in record.file for record in history.versions.records.values())
-
-
-def is_filling(history: History) -> bool:
-    """Whether a rename has added a column and not yet filled it."""
-    if not has_renames(history):
-        return False
-    from .features.rename.progress import filled_in
-
-    return not all(filled_in(history).values())
-
-
-@contextmanager
-def _minding_renames(history: History, migrations: list[Migration]) -> Iterator[None]:
-    if not (has_renames(history) or any("rename_" in migration.name for migration in migrations)):
-        yield
-        return
-    from .features.rename.admission import announce, require_support
-
-    require_support(history, migrations)
-    announce(history, migrations)
-    yield
-    if migrations:
-        announce(history)
 
 
 def _request(

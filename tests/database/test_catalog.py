@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from sqlmigrate_runner.database.session import Session
+from sqlmigrate_runner.database.borrow import borrow
 from sqlmigrate_runner.reporter import Reporter
 from sqlmigrate_runner.settings import Settings
 from tests.guard.live import catalog_of, run
@@ -91,8 +91,8 @@ def test_postgres_is_spelled_the_same_under_any_settings_and_keeps_them(db):
     run(db, "CREATE TYPE mood AS ENUM ('b', 'a'); CREATE TABLE t (m mood, at timestamptz DEFAULT '2020-01-01 00:00Z')")
     usual, connection = catalog_of(db), db.connect()
     connection.execute("SET search_path = nowhere; SET TimeZone = 'Asia/Tokyo'")
-    with Session.borrow(connection, Settings(table="public.v"), Reporter()) as session, session.transaction():
-        assert session.dialect.part("catalog").read(session).tables == usual.tables
+    with borrow(connection, Settings(table="public.v"), Reporter()) as session, session.transaction():
+        assert session.catalog().tables == usual.tables
         assert session.query("SELECT current_setting('search_path'), current_setting('TimeZone')") == [
             ("nowhere", "Asia/Tokyo")
         ]

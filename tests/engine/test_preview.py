@@ -5,11 +5,12 @@ import sqlite3
 import pytest
 
 from sqlmigrate_runner import Migrator
+from sqlmigrate_runner.database.parts import language_of
 from sqlmigrate_runner.database.session import Session
 from sqlmigrate_runner.errors import StatementError
-from sqlmigrate_runner.migrations.program import Step
 from sqlmigrate_runner.migrations.text import CHUNK
 from sqlmigrate_runner.sql.lexer import split
+from sqlmigrate_runner.sql.step import Step
 
 SESSION_SQL = {"postgres": "SET work_mem = '5MB'", "mysql": "SET @a = 1", "sqlite": "PRAGMA recursive_triggers = 1"}
 
@@ -32,7 +33,7 @@ def compare(db, monkeypatch):
 
     def check(migrator, **options):
         with migrator.session() as session:
-            syntax = session.dialect.part("language").SYNTAX
+            syntax = language_of(session.dialect).syntax
         shown = [statement.text.strip() for statement in split([previewed(migrator, **options)], syntax, "dry run")]
         sent.clear()
         migrator.migrate(**options)

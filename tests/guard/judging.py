@@ -1,18 +1,24 @@
 """Runs SQL texts through a guard."""
 
 from sqlmigrate_runner.guard import Guard
-from sqlmigrate_runner.migrations.folder import Migration
+from sqlmigrate_runner.sql.lexer import split
 
 
-class Text(Migration):
-    """A file that is only in memory."""
+class Text:
+    """Statements that are in no file."""
 
-    def chunks(self):
-        yield self.path
+    def __init__(self, sql, name):
+        self.sql, self.name = sql, name
+
+    def statements(self, syntax):
+        return split([self.sql], syntax, self.name)
+
+    def contains(self, word):
+        return word in self.sql.lower()
 
 
 def script(sql, name="2.0.0.sql"):
-    return Text(None, name, sql, "utf-8", (0, 0), "")
+    return Text(sql, name)
 
 
 def guard_after(dialect, history, **options):

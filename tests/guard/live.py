@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from sqlmigrate_runner.database.session import Session
+from sqlmigrate_runner.database.borrow import borrow
 from sqlmigrate_runner.guard.dialects import find
 from sqlmigrate_runner.reporter import Reporter
 from sqlmigrate_runner.settings import Settings
@@ -18,5 +18,5 @@ def run(db, sql):
 
 
 def catalog_of(db, only=None, connection=None):
-    with closing(connection or db.connect()) as own, Session.borrow(own, Settings(), Reporter()) as session:
-        return session.dialect.part("catalog").read(session, only)
+    with closing(connection or db.connect()) as own, borrow(own, Settings(), Reporter()) as session:
+        return session.catalog(only)

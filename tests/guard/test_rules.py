@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sqlmigrate_runner.errors import FileError, Unsupported, UsageError
 from sqlmigrate_runner.guard import Guard
-from sqlmigrate_runner.migrations.folder import Migration
+from sqlmigrate_runner.migrations.sql_file import SqlFile
 from tests.guard.cases import MYSQL, POSTGRES, SQLITE, all_for, rebuild
 from tests.guard.judging import findings, guard_after, rules, script
 
@@ -156,7 +156,7 @@ def test_a_dump_is_not_held_in_memory(tmp_path):
     path.write_text(
         "CREATE TABLE t (a int, b text);\n" + rows * 400 + "COPY t FROM stdin;\n" + "1\tx\n" * 10**6 + "\\."
     )
-    guard, dump = Guard("postgres"), Migration.read(None, path.name, str(path), "utf-8")
+    guard, dump = Guard("postgres"), SqlFile(None, path.name, str(path), "utf-8")
     tracemalloc.start()
     verdict = guard.judge(dump)
     peak = tracemalloc.get_traced_memory()[1]

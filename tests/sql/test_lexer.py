@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from sqlmigrate_runner import FileError
 from sqlmigrate_runner.database.dialects import dialect_class
+from sqlmigrate_runner.database.parts import language_of
 from sqlmigrate_runner.sql import lexer
 
 
 def syntax(dialect):
-    return dialect_class(dialect).part("language").LANGUAGE.syntax
+    return language_of(dialect_class(dialect)).syntax
 
 
 def split(dialect, text, size=None):

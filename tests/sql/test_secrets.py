@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sqlmigrate_runner.database.dialects import dialect_class
+from sqlmigrate_runner.database.parts import language_of
 from sqlmigrate_runner.errors import FileError
 from sqlmigrate_runner.masking import mask_passwords, safe_message
 from sqlmigrate_runner.sql.lexer import split
 from sqlmigrate_runner.sql.secrets import Secrets, mask_sql
 
-SYNTAXES = {name: dialect_class(name).part("language").SYNTAX for name in ("postgres", "mysql", "sqlite", "sqlserver")}
+SYNTAXES = {name: language_of(dialect_class(name)).syntax for name in ("postgres", "mysql", "sqlite", "sqlserver")}
 QUOTINGS = {
     "postgres": ["'{}'", "E'{}'", "U&'{}'", "$${}$$", "$p${}$p$", "'x'\n'{}'"],
     "mysql": ["'{}'", '"{}"', "_utf8mb4'{}'", "'x' '{}'"],

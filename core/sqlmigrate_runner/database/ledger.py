@@ -8,7 +8,7 @@ import time
 from typing import TYPE_CHECKING
 
 from ..errors import DatabaseError, HistoryError
-from ..migrations.folder import Migration
+from ..migrations.migration import Migration
 from ..migrations.plan import Record
 
 if TYPE_CHECKING:

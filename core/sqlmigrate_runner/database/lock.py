@@ -67,6 +67,10 @@ class Lock:
         """Within `for_run`, the lock by the cheapest means: a transaction only where one is needed."""
         return nullcontext() if self.spans_run else self.transaction()
 
+    def atomically(self) -> AbstractContextManager[None]:
+        """With the lock `in_hand`, a transaction, unless the lock has brought one."""
+        return self.transaction() if self.spans_run else nullcontext()
+
     def wait(self, attempt: Callable[[], bool]) -> None:
         session, started, told = self.session, time.monotonic(), False
         timeout = session.settings.lock_timeout

@@ -9,13 +9,11 @@ from .attempts import Attempt, Attempts
 from .check import Check
 
 if TYPE_CHECKING:
-    from ..migrations.folder import Migration
+    from ..migrations.migration import Migration
     from ..migrations.program import Program
 
 
 class Abandoned(Check):
-    order = 15
-
     def status(self) -> dict[str, list[dict[str, object]]]:
         items = [{"version": key, "text": _describe(key, attempt)} for key, attempt in self._abandoned().items()]
         return {"abandoned": [{**item} for item in items]} if items else {}
@@ -44,6 +42,3 @@ class Abandoned(Check):
 
 def _describe(key: str, attempt: Attempt) -> str:
     return f"{key} is partly applied, but is not in the folder: {attempt}"
-
-
-GATE = Abandoned

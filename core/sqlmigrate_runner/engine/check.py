@@ -1,69 +1,66 @@
-"""Whatever has a say in a run besides the files. Each module in `MODULES` names its class as `GATE`.
-
-A gate module is imported by every run that has work, so it imports heavy things only once it needs them.
-"""
+"""Whatever has a say in a run besides the migrations. `checks.py` lists the checks that a run passes."""
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
+from ..migrations.migration import Migration
+from ..migrations.program import Program
+from .executor import Executor
 from .history import History
 
-if TYPE_CHECKING:
-    from ..migrations.folder import Migration
-    from ..migrations.program import Program
-    from .run import Run
-
-# Listed, since an install from a zip or with bytecode only has no folder of sources to look in.
-MODULES = ("abandoned", "backfill", "drift", "enforcement", "first_file", "other_tools", "repeatables")
+# What `status` shows, by topic. Each item has a `text`, and `remains` if work does.
+Sections = dict[str, list[dict[str, object]]]
 
 
 class Check:
-    """A gate stops a run by raising. In a dry run it holds no lock, must write nothing, and no file is applied."""
+    """A check stops a run by raising. In a dry run it holds no lock and must write nothing.
 
-    # Gates are asked in this order.
-    order = 50
+    Every run that has work imports every check, so a check imports heavy things only once it needs them.
+    """
 
-    def __init__(self, history: History, checks: list[Check], *, dry_run: bool) -> None:
-        self.history, self.session, self.checks, self.dry_run = history, history.session, checks, dry_run
+    def __init__(self, history: History, *, dry_run: bool) -> None:
+        self.history, self.session, self.dry_run = history, history.session, dry_run
 
     def warnings(self) -> list[str]:
-        """Told by `status`, by runs with work, and by runs without on an adopted database. Writes nothing."""
+        """Told by `status`, and by runs with work. Writes nothing."""
         return []
 
-    def status(self) -> dict[str, list[dict[str, object]]]:
-        """Sections for `status`. Each item has a `text`, and `remains` if work does. Writes nothing."""
+    def status(self) -> Sections:
+        """Writes nothing."""
         return {}
 
     def before_run(self, migrations: list[Migration]) -> None:
-        """Once, with the files that are due, within `lock.briefly()`."""
+        """Once, with the migrations that are due and the lock in hand."""
 
     def before_file(self, program: Program) -> None:
-        """Under the lock under which the file will run. Called again if that lock had to be taken anew."""
+        """Under the lock under which the migration will run. Called again if that lock had to be taken anew."""
 
-    def apply(self, run: Run, program: Program) -> bool:
-        """True if this gate has applied the file in its own way, through `run.file_transaction`."""
+    def apply(self, executor: Executor, program: Program) -> bool:
+        """True if this check has applied the migration in its own way, through `executor.apply`."""
         return False
 
+    def preview(self, program: Program) -> Iterator[str] | None:
+        """In a dry run, after `after_file`: the text to show for a migration that `apply` would take."""
+        return None
+
     def before_commit(self, program: Program) -> None:
-        """Within the transaction that records the file, which may still fail or be tried again. Not in a dry run."""
+        """Within the transaction that records the migration, which may still fail or be tried again."""
 
     def after_file(self, program: Program) -> None:
-        """Once the file is recorded, or would have been in a dry run."""
+        """Once the migration is recorded, or would have been in a dry run."""
 
     def after_run(self) -> None:
         """On every way out after `before_run`, except from a dry run. No transaction is open."""
 
+    def when_idle(self) -> None:
+        """In place of a run, where nothing was due. The lock is not held."""
 
-def open_gates(history: History, *, dry_run: bool) -> list[Check]:
-    checks: list[Check] = []
-    checks += (import_module(f"{__name__}.{name}").GATE(history, checks, dry_run=dry_run) for name in MODULES)
-    checks.sort(key=lambda check: check.order)
-    return checks
+    def before_success(self) -> None:
+        """At the very end of `migrate`, with or without work. A check that waits for the user raises Held here."""
 
 
-def tell_warnings(checks: list[Check]) -> None:
+def tell_warnings(checks: Sequence[Check]) -> None:
     for check in checks:
         for warning in check.warnings():
             check.session.reporter.notice(warning)

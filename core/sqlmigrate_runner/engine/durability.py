@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from ..database.ledger import Ledger
 from ..database.session import Session, Unconfirmed
 from ..errors import DatabaseError, cleaning_up
-from ..migrations.folder import Migration
+from ..migrations.migration import Migration
 from ..migrations.plan import Record
 from ..reporter import Applied
 
@@ -43,6 +43,8 @@ class Durability:
             raise
         self._wait(ledger, record, migration, started)
         ledger.note(record)
+
+    def confirm_if_due(self) -> None:
         if not self.session.dialect.commits_lazily or time.monotonic() - self._confirmed_at > _CONFIRM_EVERY:
             self.confirm()
 

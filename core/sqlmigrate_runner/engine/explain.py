@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from ..errors import DatabaseError, FileError, Place, StatementError
 from ..masking import mask_passwords
-from ..migrations.program import Program, Step
+from ..migrations.program import Program
 from ..sql.effects import Effect
+from ..sql.step import Step
 
 if TYPE_CHECKING:
     from ..sql.secrets import Secrets

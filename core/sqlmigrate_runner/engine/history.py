@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ..database.ledger import Ledger
 from ..database.session import Session
 from ..errors import DatabaseError, HistoryError
-from ..migrations.folder import Folder, Migration
+from ..migrations.folder import Folder
+from ..migrations.migration import Migration
 from ..migrations.plan import Plan
 from ..migrations.version import Version
 
@@ -75,8 +76,3 @@ class History:
                 raise
             # Whoever holds the lock may be mending it.
             return False
-
-    @property
-    def adopted(self) -> bool:
-        """Whether the database was taken over from another tool's ledger, whose rows have this kind."""
-        return any(record.kind == "adopted" for record in self.versions.records.values())

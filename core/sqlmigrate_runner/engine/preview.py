@@ -1,32 +1,29 @@
-"""A dry run: the statements that a run would send for each file, through the same checks and gates."""
+"""A dry run: the statements that a run would send for each migration, past the same checks."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from ..features.backfill.check import BackfillCheck
-from ..migrations.program import Program, Step
-from ..sql.effects import Effect
-from ..sql.lexer import Statement
-from ..sql.secrets import mask_rows
+from ..migrations.program import Program
+from ..migrations.survey import survey
 from .attempts import Attempt, Attempts
-from .check import Check, open_gates, tell_warnings
+from .check import Check, tell_warnings
 from .history import History
 from .reading import reader_for
 from .recovery import Start, find_start, step_at
+from .rendering import as_sql, opening
 
 
-def preview(history: History) -> Iterator[tuple[str, str]]:
-    migrations = history.due()
-    reader, checks = reader_for(history.session), open_gates(history, dry_run=True)
+def preview(history: History, checks: Sequence[Check]) -> Iterator[tuple[str, str]]:
+    migrations, reader = history.due(), reader_for(history.session)
     attempts = Attempts(history.session).read()
     tell_warnings(checks)
     for check in checks if migrations else ():
         check.before_run(migrations)
     for migration in migrations:
-        program, earlier = reader.read(migration), attempts.get(migration.key)
+        program, earlier = survey(migration, reader), attempts.get(migration.key)
         for check in checks:
             check.before_file(program)
         start = find_start(program, earlier, history.request)
@@ -34,7 +31,7 @@ def preview(history: History) -> Iterator[tuple[str, str]]:
             check.after_file(program)
         # So that a file with nothing to send is named too.
         yield migration.name, ""
-        text = _backfill(program, checks) if program.directive("backfill") else _file(program, earlier, start)
+        text = next(filter(None, (check.preview(program) for check in checks)), None) or _file(program, earlier, start)
         yield from ((migration.name, piece) for piece in text)
 
 
@@ -49,46 +46,4 @@ def _file(program: Program, earlier: Attempt | None, start: Start) -> Iterator[s
         yield "-- The settings and variables that the earlier attempt left are restored\n"
     if earlier and "build" in saved:
         yield f"-- The index at line {earlier.next_line} is not built again if the earlier attempt has finished it\n"
-    yield from _sql(chain(_opening(program), start.replay, start.prepare, islice(program.steps(), start.skip, None)))
-
-
-def _backfill(program: Program, checks: list[Check]) -> Iterator[str]:
-    holding = next(check.holding for check in checks if isinstance(check, BackfillCheck))
-    if holding.supposed[program.migration.key].complete:
-        yield "-- A backfill that runs at once, with {batch} as the whole table, unless that has grown by then\n"
-        yield from _sql(chain(_opening(program), program.steps()))
-    else:
-        yield "-- A backfill that is only queued. `backfill run` will run this for each batch:\n"
-        yield "\n".join(f"--   {line}" for line in "".join(_sql(program.steps())).split("\n"))
-
-
-def _opening(program: Program) -> list[Step]:
-    """What is sent ahead of the file's own steps: settings that must precede the transaction, and `session_sql`."""
-    preamble = program.reader.preamble
-    if not program.transactional:
-        return list(preamble)
-    return [*program.early, *(step for step in preamble if Effect.EARLY not in step.effects)]
-
-
-def _sql(steps: Iterable[Step]) -> Iterator[str]:
-    for number, step in enumerate(steps):
-        text, rows = _terminated(step.statement), step.statement.data
-        yield f"\n{text}" if number else text
-        if rows is not None:
-            yield "\n"
-            yield from mask_rows(step.statement.text, rows)
-            yield "\\."
-
-
-def _terminated(statement: Statement) -> str:
-    """As the server's own client would need it."""
-    text, syntax = statement.masked(), statement.syntax
-    if syntax.batch_separator:
-        return f"{text}\nGO"
-    if any(mark in text.rpartition("\n")[2] for mark in ("--", "#", "//")):
-        *_, last = syntax.tokens(statement.text, comments=True)
-        if last.kind == "comment":
-            text += "\n"
-    if syntax.delimiter_command and ";" in text and any(token.text == ";" for token in syntax.tokens(statement.text)):
-        return f"DELIMITER ;;\n{text};;\nDELIMITER ;"
-    return f"{text};"
+    yield from as_sql(chain(opening(program), start.replay, start.prepare, islice(program.steps(), start.skip, None)))

@@ -10,18 +10,17 @@ import json
 import os
 import re
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import MigrationError
-from ..migrations.program import WORK, Program, Step
+from ..migrations.program import Program
 from ..sql.effects import Effect
+from ..sql.step import WORK, Step
 from ..sql.syntax import NAME
 from .attempts import ALL_WRITES, Attempt
+from .executor import Executor
 from .recovery import LOOK_AND_SAY, UNDO_AND_RESUME, Start, chain, duplicating_step, harms_if_repeated, is_unchanged
 from .saved_session import save_session
-
-if TYPE_CHECKING:
-    from .run import Run
 
 _LISTED = 20
 # What a statement removes or overwrites, by name.
@@ -34,8 +33,8 @@ _UNDOES = re.compile(
 class Progress:
     """`reached` has run and `safe` has committed. `marked` is the last mark, which may not have been sent yet."""
 
-    def __init__(self, run: Run, program: Program, earlier: Attempt | None, start: Start) -> None:
-        self.run, self.program, self.session, self.key = run, program, run.session, program.migration.key
+    def __init__(self, executor: Executor, program: Program, earlier: Attempt | None, start: Start) -> None:
+        self.executor, self.program, self.session, self.key = executor, program, executor.session, program.migration.key
         self.earlier = self.marked = earlier
         self.safe = Attempt(os.urandom(8).hex(), start.skip, digest=start.digest)
         if earlier:
@@ -71,16 +70,16 @@ class Progress:
     def now(self, build: Any = None) -> Attempt:
         """`reached`, with what it would take to go on from there in another session."""
         if self._state_moved:
-            self._state, self._state_moved = save_session(self.run.state, self.program), False
+            self._state, self._state_moved = save_session(self.executor.state, self.program), False
         saved = {name: part for name, part in (("session", self._state), ("build", build)) if part}
         self.reached = self.reached._replace(saved_state=json.dumps(saved) if saved else None)
         return self.reached
 
     def mark(self, attempt: Attempt) -> None:
-        attempts = self.run.attempts
+        attempts = self.executor.attempts
         if attempt.done < self._harmless:
             return
-        with self.run.state.as_host():
+        with self.executor.state.as_host():
             if self.reached.done and Effect.SESSION in self.program.effects:
                 self.session.lock.verify()
             (attempts.update if self.marked else attempts.insert)(self.key, attempt)
@@ -95,7 +94,7 @@ class Progress:
 
     def read_back(self) -> bool:
         """After a transaction has ended in some way, whether the last mark was committed."""
-        marked, self.marked = self.marked, self.run.attempts.read().get(self.key)
+        marked, self.marked = self.marked, self.executor.attempts.read().get(self.key)
         return self.marked is not None and self.marked == marked and marked is not self.earlier
 
     def ahead(self) -> Attempt | None:
@@ -120,8 +119,8 @@ class Progress:
         """
         told = error if isinstance(error, MigrationError) else MigrationError("")
         hint, told.hint = told.hint, "part of the file may have committed; `status` shows how far it got"
-        attempts, migration = self.run.attempts, self.program.migration
-        if self.run.history.ledger_of(migration).holds(migration.key, migration.checksum):
+        attempts, migration = self.executor.attempts, self.program.migration
+        if self.executor.has_recorded(self.program):
             return
         truth = self._truth(failed_whole)
         stuck = self._stuck(truth)

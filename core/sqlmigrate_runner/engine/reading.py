@@ -7,17 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from ..database.parts import language_of
 from ..database.session import Session
 from ..errors import FileError
-from ..migrations.folder import Migration
-from ..migrations.program import Program, Reader
+from ..migrations.migration import Migration
+from ..migrations.program import Program
+from ..migrations.reader import Reader
+from ..migrations.survey import survey
 
 _AHEAD_FILES, _AHEAD_BYTES = 100, 20_000
 
 
 def reader_for(session: Session) -> Reader:
     dialect = session.dialect
-    language = dialect.part("language").LANGUAGE
+    language = language_of(dialect)
     syntax = language.syntax
     if dialect.backslash_escapes not in (None, syntax.backslash_escapes):
         syntax = replace(syntax, backslash_escapes=dialect.backslash_escapes)
@@ -47,13 +50,13 @@ class Queue:
             self.read_ahead(_AHEAD_FILES)
         if self._ready:
             return self._ready.popleft()
-        return self.reader.read(self._unread.popleft()) if self._unread else None
+        return survey(self._unread.popleft(), self.reader) if self._unread else None
 
     def read_ahead(self, count: int = 1) -> None:
         # A file that must not run is refused in its turn.
         with suppress(FileError):
             for _ in range(min(count, len(self._unread), _AHEAD_FILES - len(self._ready))):
-                if self._unread[0].stamp[0] > _AHEAD_BYTES:
+                if self._unread[0].size > _AHEAD_BYTES:
                     return
-                self._ready.append(self.reader.read(self._unread[0]))
+                self._ready.append(survey(self._unread[0], self.reader))
                 self._unread.popleft()

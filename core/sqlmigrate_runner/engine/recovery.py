@@ -10,9 +10,10 @@ from functools import reduce
 from itertools import islice, takewhile
 
 from ..errors import PartlyApplied, Place, UsageError
-from ..migrations.program import WORK, Program, Step
+from ..migrations.program import Program
 from ..plural import count
 from ..sql.effects import Effect
+from ..sql.step import WORK, Step
 from .attempts import ALL_WRITES, Attempt
 from .history import Request
 from .saved_session import needs_replay, saved_session

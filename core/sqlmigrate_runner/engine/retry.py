@@ -1,56 +1,76 @@
-"""Gives way to live traffic between tries for a table lock."""
+"""The one loop that tries again when other sessions' locks are in the way, giving way to them in between."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from enum import Enum, auto
+from typing import TypeVar
 
-from ..database.dialects.generic.traffic import LockWaits
+from ..database.dialects.generic.traffic import Blocker, LockWaits
 from ..errors import DatabaseError
-from ..migrations.program import Step
+from ..sql.step import Step
+
+T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0
 
 
-class Backoff:
-    def __init__(self, lock_waits: LockWaits, file: str) -> None:
-        self.lock_waits, self.session, self.file = lock_waits, lock_waits.session, file
-        self.since: float | None = None
-        self.seconds, self.told = _FIRST_PAUSE, ""
+class Again(Enum):
+    """When an attempt that was blocked may be repeated."""
 
-    def retry(self, action: Callable[[], object]) -> None:
-        """For an action that holds no lock once it has failed."""
+    NEVER = auto()
+    AFTER_A_PAUSE = auto()
+    AT_ONCE = auto()
+
+
+class Retry:
+    """All attempts made through one of these share its time limit. `name` is what a notice says is blocked."""
+
+    def __init__(self, lock_waits: LockWaits, name: str) -> None:
+        self.lock_waits, self.session, self.name = lock_waits, lock_waits.session, name
+        self._blocked_since: float | None = None
+        self._pause, self._told = _FIRST_PAUSE, ""
+
+    def run(
+        self,
+        attempt: Callable[[], T],
+        after_failure: Callable[[DatabaseError], Again] | None = None,
+        *,
+        holding_locks: bool = False,
+    ) -> T:
+        """`after_failure` undoes whatever the attempt left. Only a lock timeout is ever tried again.
+
+        With `holding_locks`, a transaction stays open between attempts, so they end once it holds others up.
+        """
         while True:
             try:
-                action()
-                return
+                return attempt()
             except DatabaseError as error:
-                self.pause(error)
+                again = after_failure(error) if after_failure else Again.AFTER_A_PAUSE
+                if again is Again.NEVER or not self.lock_waits.is_timeout(error):
+                    raise
+                if again is Again.AFTER_A_PAUSE:
+                    step = error.origin if isinstance(error.origin, Step) else None
+                    blockers = self.lock_waits.blockers(step)
+                    if holding_locks and any(blocker.waits_for_us for blocker in blockers):
+                        raise
+                    self._give_way(error, step, blockers)
 
-    def pause(self, error: DatabaseError) -> bool:
-        """Call it with the failed statement undone. Raises `error` unless trying again may help.
-
-        False, without a pause, if our open transaction is itself holding others up.
-        """
-        if not self.lock_waits.is_timeout(error):
-            raise error
-        step = error.origin if isinstance(error.origin, Step) else None
-        blockers = self.lock_waits.blockers(step)
-        if any(blocker.waits_for_us for blocker in blockers):
-            return False
+    def _give_way(self, error: DatabaseError, step: Step | None, blockers: list[Blocker]) -> None:
         names = "; ".join(blocker.description for blocker in blockers[:3]) or "another session"
-        self.since = self.since or time.monotonic()
+        self._blocked_since = self._blocked_since or time.monotonic()
         limit = self.session.settings.table_lock_limit
-        if time.monotonic() - self.since >= limit:
+        if time.monotonic() - self._blocked_since >= limit:
             error.details.append(f"Blocked for {limit:g} s by {names}")
             error.hint = "end that transaction, or raise table_lock_limit, and run again"
+            # It no longer counts as a timeout, so an attempt around this one ends too.
             error.code = None
             raise error
-        if names != self.told:
-            self.told = names
-            self.session.reporter.notice(f"{step.place() if step else self.file} is blocked by {names}; retrying")
-        self.session.interrupts.sleep(self.seconds)
-        self.seconds = min(self.seconds * 1.5, _LONGEST_PAUSE)
+        if names != self._told:
+            self._told = names
+            self.session.reporter.notice(f"{step.place() if step else self.name} is blocked by {names}; retrying")
+        self.session.interrupts.sleep(self._pause)
+        self._pause = min(self._pause * 1.5, _LONGEST_PAUSE)
         if step:
             self.lock_waits.clear_way(step)
-        return True

@@ -1,27 +1,24 @@
-"""The run loop: each due file, in order, with its version row."""
+"""The run loop: each migration that is due, in order, past the checks and into the executor."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ..database.dialects.generic.state import State
-from ..database.dialects.generic.traffic import LockWaits
-from ..errors import DatabaseError, FileError, LockError, Place, clean_up_after, cleaning_up
-from ..migrations.folder import Migration
-from ..migrations.program import SPLIT, Program, Step
+from ..errors import DatabaseError, LockError, Place, cleaning_up
+from ..migrations.migration import Migration
+from ..migrations.program import Program
+from ..migrations.survey import SPLIT
 from ..reporter import Applied
-from ..sql.effects import Effect
-from .atomic import apply_atomically
-from .attempts import Attempts
-from .check import open_gates, tell_warnings
-from .durability import Durability
+from .atomic import Atomic
+from .attempts import Attempt
+from .check import Check, tell_warnings
+from .executor import Executor
 from .explain import explain, secrets_of
 from .history import History
 from .reading import Queue, reader_for
-from .retry import Backoff
 
 if TYPE_CHECKING:
     from ..sql.secrets import Secrets
@@ -32,194 +29,102 @@ class Overtaken(Exception):
 
 
 class Run:
-    def __init__(self, history: History) -> None:
-        self.history = history
-        self.session = session = history.session
-        self.reader = reader_for(session)
-        self.state: State = session.dialect.part("state").STATE(session)
-        self.lock_waits: LockWaits = session.dialect.part("traffic").TRAFFIC(session)
-        self.checks = open_gates(history, dry_run=False)
-        self.attempts = Attempts(session)
-        self.durability = Durability(session)
-        self.file, self.started = "", time.monotonic()
-        self._program: Program | None = None
+    def __init__(self, history: History, checks: Sequence[Check]) -> None:
+        self.history, self.session, self.checks = history, history.session, checks
+        self.reader = reader_for(self.session)
+        self.executor = Executor(history, self._admit, self._before_commit)
+        # What earlier runs left partly applied.
+        self._attempts: dict[str, Attempt] = {}
+        self._epoch = self.session.lock.epoch
+        self._current: Program | None = None
         self._secrets: Secrets | None = None
-        self._epoch = session.lock.epoch
 
     def apply(self, migrations: list[Migration]) -> list[Applied]:
+        durability = self.executor.durability
         try:
+            migrations = self.executor.retry(migrations[0].name).run(lambda: self._prepare(migrations))
             with ExitStack() as stack:
-                self._open(stack, migrations)
-                stack.enter_context(self.durability.confirming())
-                queue = Queue(self.reader, migrations)
-                stack.enter_context(self.session.while_waiting(queue.read_ahead))
-                while program := queue.take():
-                    try:
-                        self._apply(program)
-                    except Overtaken:
-                        queue.replace(self.history.due())
-                    if self.history.more_is_due:
-                        queue.replace(self.history.due())
+                for check in self.checks if migrations else ():
+                    stack.enter_context(cleaning_up(check.after_run))
+                stack.enter_context(self.executor.in_use())
+                stack.enter_context(self.session.driver.hearing_warnings(self._warn))
+                stack.enter_context(durability.confirming())
+                self._apply_all(Queue(self.reader, migrations))
         except BaseException as error:
-            vars(error)["unconfirmed"] = self.durability.unconfirmed()
+            vars(error)["unconfirmed"] = durability.unconfirmed()
             raise
-        return self.durability.applied
+        return durability.applied
 
-    def _open(self, stack: ExitStack, migrations: list[Migration]) -> None:
-        Backoff(self.lock_waits, migrations[0].name).retry(lambda: self._prepare(migrations))
-        for check in self.checks if migrations else ():
-            stack.enter_context(cleaning_up(check.after_run))
-        stack.enter_context(self.state.for_run())
-        stack.enter_context(self.lock_waits.for_run())
-        stack.enter_context(self.session.driver.hearing_warnings(self._warn))
-
-    def _prepare(self, migrations: list[Migration]) -> None:
+    def _prepare(self, migrations: list[Migration]) -> list[Migration]:
+        """Returns what is still due."""
         with self.session.lock.in_hand():
             if not self.session.lock.spans_run:
                 # On SQLite, even the runner's own tables cannot be written while somebody reads.
-                self.lock_waits.start_file(in_transaction=True)
-                if self.history.refresh():
-                    migrations[:] = self.history.due()
+                self.executor.lock_waits.start_file(in_transaction=True)
+                self.history.refresh()
+                migrations = self.history.due()
             if migrations and migrations[-1].version is None:
                 self.history.repeatables.create()
-            self.earlier = self.attempts.read()
+            self._attempts = self.executor.attempts.read()
             tell_warnings(self.checks)
             for check in self.checks if migrations else ():
                 check.before_run(migrations)
+        return migrations
 
-    def _warn(self, warning: str) -> None:
-        if self._program:
-            self._secrets = self._secrets or secrets_of(self._program)
-            warning = self._secrets.hide_in(warning)
-        self.session.reporter.notice(f"{self.file}: {warning}")
+    def _apply_all(self, queue: Queue) -> None:
+        with self.session.while_waiting(queue.read_ahead):
+            while program := queue.take():
+                try:
+                    self._apply(program)
+                except Overtaken:
+                    queue.replace(self.history.due())
+                if self.history.more_is_due:
+                    queue.replace(self.history.due())
 
     def _apply(self, program: Program) -> None:
-        session, migration = self.session, program.migration
+        session, name = self.session, program.migration.name
         session.interrupts.check()
-        session.reporter.progress(migration.name)
-        self.file, self.started = migration.name, time.monotonic()
-        self._program, self._secrets = program, None
+        session.reporter.progress(name)
+        self._current, self._secrets, self.executor.started = program, None, time.monotonic()
         try:
             if session.lock.spans_run:
-                self.admit(program)
-            if not any(check.apply(self, program) for check in self.checks):
-                self._run(program)
+                self._admit(program)
+            self._execute(program)
         except DatabaseError as error:
             if program.transactional and error.code in self.reader.language.needs_commit:
                 error.hint = SPLIT
             raise explain(error, program) from error.__cause__
         except LockError as error:
-            error.place = error.place or Place(migration.name)
+            error.place = error.place or Place(name)
             raise
         for check in self.checks:
             check.after_file(program)
 
-    def _run(self, program: Program) -> None:
-        if (
-            program.transactional
-            and self.session.dialect.transactional_ddl
-            and program.migration.key not in self.earlier
-        ):
-            apply_atomically(self, program)
+    def _execute(self, program: Program) -> None:
+        if any(check.apply(self.executor, program) for check in self.checks):
+            return
+        can_roll_back = program.transactional and self.session.dialect.transactional_ddl
+        if can_roll_back and program.migration.key not in self._attempts:
+            self.executor.apply(program, Atomic(self.executor, program))
         else:
             from .stepwise import Stepwise
 
-            Stepwise(self, program).apply()
+            Stepwise(self.executor, program, self._attempts).apply()
 
-    def admit(self, program: Program) -> None:
-        """With the lock in hand, makes sure that the file is still due and that no gate objects."""
+    def _admit(self, program: Program) -> None:
+        """With the lock in hand, makes sure that the migration is still due and that no check objects."""
         before, self._epoch = self._epoch, self.session.lock.epoch
         if before != self._epoch and self.history.refresh():
             raise Overtaken
         for check in self.checks:
             check.before_file(program)
 
-    @contextmanager
-    def file_transaction(
-        self, program: Program, kind: str = "applied", begin: Callable[[], None] | None = None
-    ) -> Iterator[None]:
-        """The transaction of an atomic file, which ends by recording it."""
-        with self.isolated(program):
-            (begin or self.session.lock.begin)()
-            if not self.session.lock.spans_run:
-                self.admit(program)
-            self.enter(program, in_transaction=True)
-            yield
-            self.state.leave(program)
-            self.commit(program, kind)
-
-    @contextmanager
-    def isolated(self, program: Program) -> Iterator[None]:
-        """Afterwards no transaction is open, and the session is as it was."""
-        try:
-            self.state.prepare(program)
-            yield
-        except BaseException as error:
-            clean_up_after(error, lambda: self.state.abandon(program))
-            clean_up_after(error, self.session.rollback)
-            clean_up_after(error, lambda: self.state.finish(program, failed=True))
-            raise
-        self.state.finish(program, failed=False)
-
-    def enter(self, program: Program, *, in_transaction: bool) -> None:
-        self.state.enter(program)
-        self.lock_waits.start_file(in_transaction=in_transaction)
-        for step in self.reader.preamble:
-            if not (in_transaction and Effect.EARLY in step.effects):
-                self.session.send(step.statement.text, origin=step)
-                if step.effects & Effect.SESSION:
-                    self.session.flush()
-
-    def execute(self, program: Program, step: Step) -> None:
-        session, statement = self.session, step.statement
-        session.interrupts.check()
-        if program.kept is None:
-            session.reporter.progress(step.file, statement.end / program.size)
-        if statement.shared:
-            self._send_joined(step)
-        elif statement.data is None:
-            session.send(self.state.text(step), origin=step)
-        else:
-            session.copy(statement.text, self._rows(program, step), origin=step)
-        if step.effects is not Effect.DATA:
-            if Effect.SESSION in step.effects:
-                # A batch is parsed as a whole, before any setting in it could apply.
-                session.flush()
-            if Effect.LAYOUT in step.effects:
-                session.dialect.part("layout").take_effect(session, step)
-            self.lock_waits.after(step, program)
-
-    def _send_joined(self, step: Step) -> None:
-        try:
-            self.session.send(step.statement.joined(), origin=step)
-        except DatabaseError:
-            # The file has failed. This only finds the line.
-            for single in step.statement.singly() if self.session.driver.in_transaction() else ():
-                self.session.send(single.text, origin=step._replace(statement=single))
-            raise
-
-    def _rows(self, program: Program, step: Step) -> Iterator[str]:
-        position = step.statement.end
-        for chunk in step.statement.data or ():
-            position += len(chunk)
-            self.session.reporter.progress(step.file, position / program.size)
-            yield chunk
-
-    def commit(self, program: Program, kind: str = "applied") -> None:
-        """Adds the version row to the open transaction, and commits."""
-        self.session.interrupts.check()
-        migration = program.migration
-        if Effect.SCHEMA | Effect.DATA | Effect.SESSION in program.effects:
-            self._check_records(migration)
+    def _before_commit(self, program: Program) -> None:
         for check in self.checks:
             check.before_commit(program)
-        self.durability.commit(self.history.ledger_of(migration), migration, kind, self.started)
 
-    def _check_records(self, migration: Migration) -> None:
-        """Code can put a table's name together as it runs, as a loop that empties every table does."""
-        versions = self.history.versions
-        if versions.records and self.session.value(f"SELECT count(*) FROM {versions.table}") < len(versions.records):
-            hint = "have its code pass over them"
-            if not self.session.dialect.transactional_ddl:
-                hint += "; if `status` now lists applied files as pending, record them again with `baseline VERSION`"
-            raise FileError("a file may not change the runner's own tables", place=Place(migration.name), hint=hint)
+    def _warn(self, warning: str) -> None:
+        if self._current:
+            self._secrets = self._secrets or secrets_of(self._current)
+            warning = f"{self._current.migration.name}: {self._secrets.hide_in(warning)}"
+        self.session.reporter.notice(warning)

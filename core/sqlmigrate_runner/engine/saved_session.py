@@ -15,8 +15,9 @@ from typing import Any
 
 from ..database.dialects.generic.state import State
 from ..errors import PartlyApplied
-from ..migrations.program import WORK, Program, Step
+from ..migrations.program import Program
 from ..sql.effects import Effect
+from ..sql.step import WORK, Step
 from .attempts import Attempt
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..migrations.version import Version
 from .attempts import Attempts
-from .check import open_gates
+from .check import Check, Sections
 from .history import History
 
 
@@ -28,7 +29,7 @@ class Status:
     files: list[FileStatus]
     warnings: list[str]
     # What backfills, renames and the like have to say, by topic.
-    sections: dict[str, list[dict[str, object]]]
+    sections: Sections
 
     @property
     def problems(self) -> list[FileStatus]:
@@ -43,7 +44,7 @@ class Status:
         return bool(self.pending) or any(item.get("remains") for items in self.sections.values() for item in items)
 
 
-def read_status(history: History) -> Status:
+def read_status(history: History, checks: Sequence[Check]) -> Status:
     session, folder, plan = history.session, history.folder, history.plan()
     attempts = Attempts(session).read()
     due = plan.due(folder, history.repeatables.records, revert=True)
@@ -73,7 +74,6 @@ def read_status(history: History) -> Status:
     files += (
         describe(None, record.key, record.file) for record in plan.missing if record.key in history.repeatables.records
     )
-    checks = open_gates(history, dry_run=True)
     return Status(
         files,
         [warning for check in checks for warning in check.warnings()],

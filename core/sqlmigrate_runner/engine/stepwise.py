@@ -7,19 +7,17 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from ..errors import DatabaseError, MigrationError, StatementError, clean_up_after, cleaning_up
-from ..migrations.program import WORK, Program, Step
+from ..migrations.program import Program
 from ..sql.effects import Effect
+from ..sql.step import WORK, Step
 from .attempts import Attempt
+from .executor import Executor
 from .progress import Progress
 from .recovery import find_start, is_setting, step_at
-from .retry import Backoff
+from .retry import Again
 from .saved_session import load_session, require_unneeded, without_lost
-
-if TYPE_CHECKING:
-    from .run import Run
 
 _QUICK = re.compile(r"(?i)INSERT [^(]*(?:\([^()]*\) ?)?VALUES ?\((?:[^()]|\), ?\()*\)$|SET [^(]*$")
 
@@ -27,9 +25,10 @@ _QUICK = re.compile(r"(?i)INSERT [^(]*(?:\([^()]*\) ?)?VALUES ?\((?:[^()]|\), ?\
 class Stepwise:
     progress: Progress
 
-    def __init__(self, run: Run, program: Program) -> None:
-        self.run, self.program, self.session = run, program, run.session
-        self.backoff = Backoff(run.lock_waits, program.migration.name)
+    def __init__(self, executor: Executor, program: Program, attempts: dict[str, Attempt]) -> None:
+        """`attempts` are those that the run found when it began."""
+        self.executor, self.program, self.session, self.attempts = executor, program, executor.session, attempts
+        self.retry = executor.retry(program.migration.name)
         self.in_block = self.locks_tables = self.pausing = False
         # Whether the file's writes may outlast a rollback, and whether the committed row says so of this transaction.
         self.writes_may_stick = self.writes_marked = False
@@ -42,21 +41,21 @@ class Stepwise:
         self.in_flight: Step | None = None
 
     def apply(self) -> None:
-        run, program, lock = self.run, self.program, self.session.lock
+        executor, program, lock = self.executor, self.program, self.session.lock
         with lock.across_transactions(program.migration.name):
             with lock.in_hand():
                 if not lock.spans_run:
-                    run.admit(program)
-                earlier = (run.earlier if lock.spans_run else run.attempts.read()).get(program.migration.key)
+                    executor.admit(program)
+                earlier = (self.attempts if lock.spans_run else executor.attempts.read()).get(program.migration.key)
                 if program.effects & (WORK | Effect.AUTOCOMMITS):
-                    run.attempts.create()
-                if program.migration.key in run.history.repeatables.records:
-                    run.history.repeatables.unsettle(program.migration)
+                    executor.attempts.create()
+                if program.migration.key in executor.history.repeatables.records:
+                    executor.history.repeatables.unsettle(program.migration)
             try:
-                with run.isolated(program):
+                with executor.isolated(program):
                     self._start(earlier)
                     with cleaning_up(self._before_rollback):
-                        self._run()
+                        self.retry.run(self._run_from_last_commit, self._go_back_to_last_commit)
                         self._record()
             except BaseException as error:
                 if hasattr(self, "progress"):
@@ -66,29 +65,29 @@ class Stepwise:
                 raise
 
     def _start(self, earlier: Attempt | None) -> None:
-        run, program = self.run, self.program
+        executor, program = self.executor, self.program
         saved = json.loads(earlier.saved_state or "{}") if earlier else {}
-        start = find_start(program, earlier, run.history.request)
-        run.enter(program, in_transaction=False)
-        self.writes_may_stick = run.state.writes_may_stick(program)
-        run.state.begin_saving(program)
+        start = find_start(program, earlier, executor.history.request)
+        executor.enter(program, in_transaction=False)
+        self.writes_may_stick = executor.state.writes_may_stick(program)
+        executor.state.begin_saving(program)
         for note in self._abandoned_builds():
-            run.lock_waits.recover(note, None)
+            executor.lock_waits.recover(note, None)
         for step in start.replay:
             self._replay(step)
-        lost = load_session(run.state, program, saved.get("session")) if start.skip else []
+        lost = load_session(executor.state, program, saved.get("session")) if start.skip else []
         for name in lost:
-            require_unneeded(run.state, name, program, start.skip, start.prepare)
+            require_unneeded(executor.state, name, program, start.skip, start.prepare)
         for step in start.prepare:
             self._execute(without_lost(step, lost))
-        if earlier and "build" in saved and run.lock_waits.recover(saved["build"], step_at(program, earlier.done)):
-            start = find_start(program, earlier, run.history.request, took_effect=True)
-        self.progress = Progress(run, program, earlier, start)
+        if earlier and "build" in saved and executor.lock_waits.recover(saved["build"], step_at(program, earlier.done)):
+            start = find_start(program, earlier, executor.history.request, took_effect=True)
+        self.progress = Progress(executor, program, earlier, start)
         self.progress.safe = self.progress.now()
 
     def _replay(self, step: Step) -> None:
         try:
-            self.backoff.retry(partial(self._execute, step))
+            self.retry.run(partial(self._execute, step))
         except DatabaseError as error:
             # What a setting was read from may be gone. The digests tell whether that matters.
             if error.connection_lost or not is_setting(step):
@@ -96,31 +95,28 @@ class Stepwise:
 
     def _abandoned_builds(self) -> list[object]:
         """This file may be one that failed under another version."""
-        others = (each for key, each in self.run.earlier.items() if key != self.program.migration.key)
+        others = (each for key, each in self.attempts.items() if key != self.program.migration.key)
         notes = (json.loads(each.saved_state or "{}").get("build") for each in others)
         return [note for note in notes if note and not self.program.transactional]
 
-    def _run(self) -> None:
+    def _run_from_last_commit(self) -> None:
         progress = self.progress
-        while True:
-            try:
-                if self.program.transactional:
-                    self.session.dialect.begin()
-                for step in islice(self.program.steps(), progress.safe.done, None):
-                    self._step(step)
-                return
-            except DatabaseError as error:
-                repeatable = not self.session_changed or self.session.dialect.transactional_ddl
-                if self.in_flight or not repeatable or not self.run.lock_waits.is_timeout(error):
-                    raise
-                self._before_rollback()
-                self.session.rollback()
-                progress.read_back()
-                if progress.ahead() or progress.left_changes():
-                    # Going back would repeat work that stays, as when what was blocked is the mark after it.
-                    raise
-                self.backoff.pause(error)
-                progress.reached, self.in_block, self.writes_marked = progress.safe, False, False
+        progress.reached, self.in_block, self.writes_marked = progress.safe, False, False
+        if self.program.transactional:
+            self.executor.begin_next()
+        for step in islice(self.program.steps(), progress.safe.done, None):
+            self._step(step)
+
+    def _go_back_to_last_commit(self, error: DatabaseError) -> Again:
+        progress = self.progress
+        repeatable = not self.session_changed or self.session.dialect.transactional_ddl
+        if self.in_flight or not repeatable or not self.executor.lock_waits.is_timeout(error):
+            return Again.NEVER
+        self._before_rollback()
+        self.session.rollback()
+        progress.read_back()
+        # Going back would repeat work that stays, as when what was blocked is the mark after it.
+        return Again.NEVER if progress.ahead() or progress.left_changes() else Again.AFTER_A_PAUSE
 
     @property
     def _in_transaction(self) -> bool:
@@ -173,11 +169,11 @@ class Stepwise:
 
     def _committing(self, step: Step, after: Attempt) -> None:
         """Runs a statement that commits, or may."""
-        progress, lock_waits = self.progress, self.run.lock_waits
+        progress, lock_waits = self.progress, self.executor.lock_waits
         self.session.interrupts.check()
         if tables := [] if self.locks_tables else lock_waits.needed_free(step, self.program):
             self._checkpoint(progress.now())
-            self.backoff.retry(partial(lock_waits.wait_until_free, step, tables))
+            self.retry.run(partial(lock_waits.wait_until_free, step, tables))
             step = step._replace(effects=step.effects | Effect.PATIENT)
         self._mark_writes(step)
         doubt = progress.now(lock_waits.before_build(step))._replace(doubtful=1, changed_data=after.changed_data)
@@ -201,31 +197,33 @@ class Stepwise:
     def _execute_opaque(self, step: Step) -> bool:
         """Runs code that may end the transaction in either way. Returns whether it is still open."""
         progress = self.progress
-        while True:
+
+        def attempt() -> None:
             self.session.send("SAVEPOINT sqlmigrate_step")
-            try:
-                self._execute(step)
-            except DatabaseError as error:
-                if error.connection_lost or self._still_open() or not progress.read_back():
-                    # Nothing of it has committed.
-                    self.in_flight = step if error.connection_lost else None
-                    self.session_changed |= Effect.PIECEMEAL in step.effects
-                    raise
-                if Effect.PIECEMEAL in step.effects:
-                    raise
-                self.backoff.pause(error)
-                continue
-            if self._still_open():
-                return True
-            if progress.read_back():
-                return False
-            # It may have gone on to commit work of its own.
-            progress.safe = progress.safe._replace(changed_data=1)
-            raise StatementError(
-                "this statement rolled back the file's transaction",
-                place=step.place(),
-                hint="look at what it did, correct the cause, then use `migrate --resume` or `migrate --from-top`",
-            )
+            self._execute(step)
+
+        def after_failure(error: DatabaseError) -> Again:
+            if _is_from_mark(error):
+                return Again.NEVER
+            if error.connection_lost or self._still_open() or not progress.read_back():
+                # Nothing of it has committed.
+                self.in_flight = step if error.connection_lost else None
+                self.session_changed |= Effect.PIECEMEAL in step.effects
+                return Again.NEVER
+            return Again.NEVER if Effect.PIECEMEAL in step.effects else Again.AFTER_A_PAUSE
+
+        self.retry.run(attempt, after_failure)
+        if self._still_open():
+            return True
+        if progress.read_back():
+            return False
+        # It may have gone on to commit work of its own.
+        progress.safe = progress.safe._replace(changed_data=1)
+        raise StatementError(
+            "this statement rolled back the file's transaction",
+            place=step.place(),
+            hint="look at what it did, correct the cause, then use `migrate --resume` or `migrate --from-top`",
+        )
 
     def _still_open(self, savepoint: str = "sqlmigrate_step") -> bool:
         try:
@@ -238,22 +236,20 @@ class Stepwise:
 
     def _execute_plain(self, step: Step) -> bool:
         """Runs a statement that commits for certain, so returns False. It holds no lock once it has failed."""
-        while True:
+
+        def attempt() -> None:
             self.session.interrupts.check()
-            try:
-                with (
-                    self._finishing(f"{step.file}:{step.statement.line}")
-                    if Effect.AUTOCOMMITS in step.effects
-                    else nullcontext()
-                ):
-                    self._execute(step)
-                return False
-            except DatabaseError as error:
-                if _is_from_mark(error) or not _can_repeat(step):
-                    raise
-                self.pausing = True
-                self.backoff.pause(error)
-                self.pausing = False
+            self.pausing = False
+            place = f"{step.file}:{step.statement.line}"
+            with self._finishing(place) if Effect.AUTOCOMMITS in step.effects else nullcontext():
+                self._execute(step)
+
+        def after_failure(error: DatabaseError) -> Again:
+            self.pausing = _can_repeat(step) and not _is_from_mark(error)
+            return Again.AFTER_A_PAUSE if self.pausing else Again.NEVER
+
+        self.retry.run(attempt, after_failure)
+        return False
 
     def _finishing(self, place: str) -> AbstractContextManager[None]:
         notice = (
@@ -263,13 +259,13 @@ class Stepwise:
         return self.session.interrupts.finishing(partial(self.session.reporter.notice, notice))
 
     def _execute(self, step: Step) -> None:
-        lock_waits = self.run.lock_waits
+        lock_waits = self.executor.lock_waits
         patient = lock_waits.needs_patience(step, self.program)
         lock_waits.set_patient(patient or Effect.PATIENT in step.effects or not _can_repeat(step))
         if step is self.in_flight:
             lock_waits.before_commit(step, self.program)
         self.session.separate()
-        self.run.execute(self.program, step)
+        self.executor.send(self.program, step)
         self.session.flush()
         if Effect.AUTOCOMMITS | Effect.REPLAY in step.effects:
             self.locks_tables = step.target is not None
@@ -280,19 +276,19 @@ class Stepwise:
 
     def _commit(self, reached: Attempt | None = None) -> None:
         if self._in_transaction:
-            self.session.commit()
+            self.executor.commit()
         self.session.flush()
         if reached:
             self._committed(reached)
         if self.program.transactional:
-            self.session.dialect.begin()
+            self.executor.begin_next()
 
     def _committed(self, attempt: Attempt) -> None:
         self.progress.safe = attempt
         self.in_block = self.session_changed = self.writes_marked = self.watched = False
 
     def _record(self) -> None:
-        run, progress = self.run, self.progress
+        executor, progress = self.executor, self.progress
         if self.locks_tables:
             # Unlocking them will commit.
             self._checkpoint(progress.now())
@@ -300,11 +296,12 @@ class Stepwise:
         finished = progress.safe.done == progress.reached.done
         with self._finishing(self.program.migration.name) if finished else nullcontext():
             if not self.program.transactional:
-                self.session.lock.begin()
-            run.state.leave(self.program)
+                executor.begin()
+            executor.state.leave(self.program)
             if progress.marked:
-                run.attempts.delete(self.program.migration.key)
-            run.commit(self.program)
+                executor.attempts.delete(self.program.migration.key)
+            executor.record(self.program)
+            executor.durability.confirm_if_due()
         self.watched = False
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Protocol
 
 from ..errors import FileError, Place
-from ..migrations.folder import Migration
 from ..schema.catalog import Catalog
-from ..sql.lexer import Statement, split
+from ..sql.lexer import Statement
 from ..sql.parsing import Nodes, Unreadable, outer_words, parse
 from ..sql.secrets import Secrets
 from ..sql.syntax import NAME, Syntax
@@ -30,6 +30,19 @@ _REMEMBERED = 20
 _UNREPEATABLE = ("CREATE", "ALTER", "DROP", "RENAME", "INSERT")
 _DDL = ("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE")
 _REPEATS = (" IF EXISTS ", " IF NOT EXISTS ", " OR REPLACE ", " TEMPORARY ")
+
+
+class Source(Protocol):
+    """Statements that run together, such as those of a file. Findings call them by `name`."""
+
+    @property
+    def name(self) -> str: ...
+
+    def statements(self, syntax: Syntax, /) -> Iterable[Statement]:
+        """From the first, each time that it is called."""
+
+    def contains(self, word: str, /) -> bool:
+        """False only if their text certainly lacks this lower-case word, in any case."""
 
 
 class Guard:
@@ -56,20 +69,20 @@ class Guard:
         if catalog is not None:
             live.load(Reading(self._rules, self._schema, "", HISTORY), catalog)
 
-    def replay(self, migration: Migration) -> None:
+    def replay(self, source: Source) -> None:
         """Takes in a file that has run already."""
-        self._read(migration, HISTORY, ())
+        self._read(source, HISTORY, ())
 
-    def judge(self, migration: Migration, verified: Collection[tuple[str, str]] = ()) -> Verdict:
+    def judge(self, source: Source, verified: Collection[tuple[str, str]] = ()) -> Verdict:
         """Judges a file, and takes it in.
 
         `verified` are the (table, column) pairs whose backfill is complete: NOT NULL or a unique index breaks nothing
         there, and is judged only for what it blocks.
         """
-        verdict = self._read(migration, self._deployment, verified)
+        verdict = self._read(source, self._deployment, verified)
         if not verdict.findings:
             return verdict
-        statements = split(migration.chunks(), self._rules.syntax, migration.name)
+        statements = source.statements(self._rules.syntax)
         hide = Secrets(each for each in statements if each.syntax.batch_separator or not _ROWS.match(each.text)).hide_in
         findings = (replace(each, harm=hide(each.harm), safe=hide(each.safe)) for each in verdict.findings)
         return replace(verdict, findings=tuple(findings))
@@ -83,14 +96,14 @@ class Guard:
         tables = (table for table in self._schema.tables.values() if not table.view)
         return {table.name: tuple(column.name for column in table.columns.values()) for table in tables}
 
-    def _read(self, migration: Migration, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
-        reading = Reading(self._rules, self._schema, migration.name, deployment, verified)
-        directives = self._file_directives(migration)
+    def _read(self, source: Source, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
+        reading = Reading(self._rules, self._schema, source.name, deployment, verified)
+        directives = _file_directives(source, self._rules.syntax)
         reading.backfill = "backfill" in directives
         atomic = self._rules.transactional_ddl and "no-transaction" not in directives
         rerun, in_transaction = _Rerun(reading), atomic
-        for statement in split(migration.chunks(), self._rules.syntax, migration.name):
-            allowed = _allowed(statement, migration.name) if statement.directives and deployment != HISTORY else {}
+        for statement in source.statements(self._rules.syntax):
+            allowed = _allowed(statement, source.name) if statement.directives and deployment != HISTORY else {}
             # Plain rows, the bulk of a dump, say nothing of the schema.
             if not self._rules.syntax.batch_separator and (rows := _ROWS.match(statement.text)):
                 rerun.saw("INSERT", statement.line, allowed, repeatable=rows["ignore"] is not None)
@@ -131,16 +144,6 @@ class Guard:
             reading.site, previous = Site(line, _allowed(statement._replace(directives=own), reading.file)), line
             yield part
 
-    def _file_directives(self, migration: Migration) -> set[str]:
-        """Those that hold for the whole file may stand anywhere. Only a file that may have one is lexed for them."""
-        tail = ""
-        for chunk in migration.chunks():
-            text, tail = (tail + chunk).lower(), chunk[-20:]
-            if "no-transaction" in text or "backfill" in text:
-                statements = split(migration.chunks(), self._rules.syntax, migration.name)
-                return {directive.name for statement in statements for directive in statement.directives}
-        return set()
-
     def _verdict(self, reading: Reading, *, verifies: bool) -> Verdict:
         for table in reading.temporary:
             self._schema.tables.pop(table.key, None)
@@ -155,6 +158,13 @@ class Guard:
             tuple(sorted(dict.fromkeys(findings), key=lambda finding: finding.line)),
             tuple(sorted(dict.fromkeys(changes), key=lambda change: change.line)),
         )
+
+
+def _file_directives(source: Source, syntax: Syntax) -> set[str]:
+    """Those that hold for the whole file may stand anywhere. Only a file that may have one is lexed for them."""
+    if not (source.contains("no-transaction") or source.contains("backfill")):
+        return set()
+    return {directive.name for statement in source.statements(syntax) for directive in statement.directives}
 
 
 def _suspect(reading: Reading, statement: Statement, findings: list[Finding]) -> None:

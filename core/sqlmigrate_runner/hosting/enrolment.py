@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..database.borrow import borrow
 from ..database.session import Session
 from ..errors import ConnectionInUse, DatabaseError, LockError, Misfit, clean_up_after
 from ..features.apps.table import Apps, Footprint, MappedTable
@@ -215,5 +216,5 @@ class Enrolment:
     @contextmanager
     def _session(self, patience: float | None = None) -> Iterator[Session]:
         settings = self.settings._replace(lock_timeout=patience) if patience else self.settings
-        with self.lend() as connection, Session.borrow(connection, settings, Reporter()) as session:
+        with self.lend() as connection, borrow(connection, settings, Reporter()) as session:
             yield session

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import Misfit
 from ..features.apps.table import Footprint, MappedTable
+from ..plural import listed
 from ..schema.catalog import Catalog, Table
 from ..schema.triggers import assigns, fires
-
-_LISTED = 20
 
 
 def require_fit(tables: Iterable[MappedTable], catalog: Catalog, *, inserts: bool = True) -> None:
@@ -21,11 +20,6 @@ def require_fit(tables: Iterable[MappedTable], catalog: Catalog, *, inserts: boo
             details=listed(causes),
             hint="apply the migrations that it needs, or start a release that fits this schema",
         )
-
-
-def listed(lines: list[str]) -> list[str]:
-    """As many as an error can show."""
-    return lines[:_LISTED] + [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
 
 
 def located(footprint: Footprint, catalog: Catalog) -> Footprint:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..engine.history import Request
 from ..errors import Held
-from ..migrations.folder import Migration
-from ..migrations.plan import is_blank
-from ..migrator import Migrator, apply_due, is_filling
+from ..features.rename import has_renames
+from ..migrations.migration import Migration
+from ..migrator import Migrator, apply_due
 from ..settings import Settings
 
 if TYPE_CHECKING:
@@ -124,12 +124,16 @@ def _migrate(migrator: Migrator, developing: bool) -> bool:
             to = migrations[-len(unwritten) - 1].version
     with migrator.session() as session:
         history, _ = apply_due(session, folder, Request(to))
+        if not has_renames(history):
+            return False
+        from ..features.rename.progress import is_filling
+
         return is_filling(history)
 
 
 def _unwritten(migrator: Migrator, migrations: list[Migration]) -> list[Migration]:
     """The files at the end that are empty and pending."""
-    blank = list(takewhile(is_blank, reversed(migrations)))
+    blank = list(takewhile(Migration.is_blank, reversed(migrations)))
     if not blank:
         return []
     with migrator.history() as history:

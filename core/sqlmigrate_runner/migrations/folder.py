@@ -9,35 +9,13 @@ from typing import NamedTuple
 
 from ..errors import FileError
 from ..masking import mask_passwords, one_line
-from .text import checksum, read_chunks, stamp
+from .migration import Migration
+from .sql_file import SqlFile
 from .version import Version
 
 REPEATABLE = "repeatable"
 LATER = "later"
 _IMPORT = "convert the folder with `sqlmigrate-runner import`"
-
-
-class Migration(NamedTuple):
-    """One file. `name` is its path within the folder; `version` is None for a repeatable file."""
-
-    version: Version | None
-    name: str
-    path: str
-    encoding: str
-    stamp: tuple[int, int]
-    checksum: str
-
-    @classmethod
-    def read(cls, version: Version | None, name: str, path: str, encoding: str) -> Migration:
-        return cls(version, name, path, encoding, stamp(path, name), checksum(path, encoding, name))
-
-    @property
-    def key(self) -> str:
-        """What the database records it under."""
-        return self.name if self.version is None else str(self.version)
-
-    def chunks(self) -> Iterator[str]:
-        return read_chunks(self.path, self.encoding, self.name)
 
 
 class Folder(NamedTuple):
@@ -50,14 +28,14 @@ class Folder(NamedTuple):
     def read(cls, directory: str, encoding: str) -> Folder:
         files, folders = _listing(directory)
         root = os.path.join(directory, "")
-        versioned = {v: Migration.read(v, name, root + name, encoding) for v, name in _in_order(files)}
+        versioned: dict[Version, Migration] = {
+            v: SqlFile(v, name, root + name, encoding) for v, name in _in_order(files)
+        }
         repeatable: list[Migration] = []
         for folder in folders:
             if folder.lower() == REPEATABLE:
                 names = sorted(_walk(root + folder))
-                repeatable += (
-                    Migration.read(None, f"{REPEATABLE}/{n}", f"{root}{folder}/{n}", encoding) for n in names
-                )
+                repeatable += (SqlFile(None, f"{REPEATABLE}/{n}", f"{root}{folder}/{n}", encoding) for n in names)
             elif folder.lower() != LATER and not folder.startswith("_"):
                 _refuse_nested(root, folder, any_name=not files)
         return cls(versioned, repeatable)

@@ -8,15 +8,12 @@ from typing import NamedTuple
 
 from ..errors import HistoryError
 from ..plural import count
-from .folder import Folder, Migration
+from .folder import Folder
+from .migration import Migration
 from .version import Version
 
 # The checksums of a file as `new` makes it, and as an editor may save it.
 _EMPTY = (sha256(b"").hexdigest(), sha256(b"\n").hexdigest())
-
-
-def is_blank(migration: Migration) -> bool:
-    return all(chunk.isspace() for chunk in migration.chunks())
 
 
 class Record(NamedTuple):
@@ -66,7 +63,7 @@ class Plan(NamedTuple):
                     different.append((migration, record))
                     continue
                 edited.append(migration)
-                if record.checksum in _EMPTY and not record.earlier and not is_blank(migration):
+                if record.checksum in _EMPTY and not record.earlier and not migration.is_blank():
                     unrun.append(migration)
             else:
                 pending.append(migration)

@@ -32,7 +32,7 @@ def register(migrator, mode, login):
 
 
 def states(migrator, *paths):
-    return [check.state for check in examine(migrator, [str(path) for path in paths])]
+    return [check.state for check in examine(migrator, migrator.status(), [str(path) for path in paths])]
 
 
 @pytest.mark.on("sqlite")
@@ -91,8 +91,8 @@ def test_code_that_runs_a_tool_may_do_so_at_start_up(migrator, source):
 @pytest.mark.on("sqlite")
 def test_the_advice_is_that_of_the_other_commands(migrator, cli, db):
     db.execute("ALTER TABLE users ADD sly int")
-    [fix] = examine(migrator, [])[1].fix
+    [fix] = examine(migrator, migrator.status(), [])[1].fix
     assert "baseline VERSION" in fix and fix in cli("drift").expect(1).stdout
     with pytest.raises(UsageError, match="SQLMIGRATE_RUNNER_DIR to Flask's config") as refusal:
         Migrator(db.connect()).migrate()
-    assert refusal.value.hint in examine(Migrator(db.connect()), [])[1].fix
+    assert refusal.value.hint in examine(Migrator(db.connect()), None, [])[1].fix

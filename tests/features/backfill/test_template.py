@@ -3,7 +3,7 @@ import pytest
 from sqlmigrate_runner.database.dialects.postgres.language import LANGUAGE
 from sqlmigrate_runner.errors import FileError
 from sqlmigrate_runner.features.backfill.template import Template
-from sqlmigrate_runner.migrations.program import Reader
+from sqlmigrate_runner.migrations.reader import Reader
 from sqlmigrate_runner.sql.lexer import Statement
 
 

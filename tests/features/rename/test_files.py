@@ -17,7 +17,7 @@ STAMP = {
 
 def described(db, table):
     with Migrator(db.connect()).session() as session:
-        return session.dialect.part("catalog").read(session).table(table)
+        return session.catalog().table(table)
 
 
 def shape(table, column):

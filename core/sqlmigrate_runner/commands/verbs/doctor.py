@@ -23,7 +23,8 @@ def run(context: Context, args: Namespace) -> Report:
     with context.migrator() as migrator:
         if args.restore_tested:
             doctor.attest_restore(migrator, args.restore_tested)
-        checks = doctor.examine(migrator, args.paths, args.login)
+        status = migrator.status() if context.settings.dir else None
+        checks = doctor.examine(migrator, status, args.paths, args.login)
     lines = []
     for check in checks:
         below = (*check.evidence, *(f"Fix: {fix}" for fix in check.fix), *(f"  {grant}" for grant in check.grants))

@@ -8,16 +8,19 @@ others     whatever a command asks for by name, such as catalog; a missing one m
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from enum import Enum
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...errors import DatabaseError, Unsupported, UsageError
 from ..lock import Lock
 
 if TYPE_CHECKING:
     from ..session import Session
+
+T = TypeVar("T")
 
 _ALIASES = {
     "postgresql": "postgres",
@@ -33,10 +36,19 @@ _ALIASES = {
 _NATIVE = {"postgres", "mysql", "sqlite", "sqlserver", "duckdb"}
 
 
+class Isolation(Enum):
+    # Each statement sees what has committed by then.
+    COMMITTED = "READ COMMITTED"
+    # No row changes unnoticed between two statements that read it.
+    SNAPSHOT = "REPEATABLE READ"
+
+
 class Dialect:
     """The defaults are standard SQL."""
 
     name = "generic"
+    # The kind of server whose SQL a feature may send it. MariaDB's is mysql.
+    family = "generic"
     # The packages that can open its URLs, best first, and what to install to get one.
     drivers: Sequence[str] = ()
     requirement = "its driver"
@@ -107,6 +119,12 @@ class Dialect:
             return import_module(f"{__name__}.generic.{name}")
         raise Unsupported(f"this is not supported on {cls.name} databases, whose dialect has no {name} part")
 
+    def choose(self, by_family: Mapping[str, T], purpose: str) -> T:
+        """A feature's own code for this kind of server."""
+        if self.family not in by_family:
+            raise Unsupported(f"{purpose} is not supported on {self.name} databases")
+        return by_family[self.family]
+
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
 
@@ -118,6 +136,10 @@ class Dialect:
 
     def begin(self) -> None:
         self.session.send("BEGIN")
+
+    def begin_at(self, isolation: Isolation) -> None:
+        """The default suits a database whose transactions take turns."""
+        self.begin()
 
     def commit(self, *, lazily: bool = False) -> None:
         self.session.send("COMMIT")

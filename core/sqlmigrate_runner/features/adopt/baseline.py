@@ -11,12 +11,13 @@ from ...database.session import Session
 from ...engine.attempts import Attempts
 from ...engine.history import History
 from ...engine.reading import reader_for
+from ...engine.workspace import Workspace
 from ...errors import FileError, HistoryError, Place, Unsupported, UsageError
 from ...guard.guard import Guard
-from ...migrations.folder import Folder, Migration
+from ...migrations.folder import Folder
+from ...migrations.migration import Migration
 from ...migrations.plan import Plan
 from ...migrations.version import Version
-from ...migrator import Migrator
 from ...schema.catalog import Catalog, Table
 from ...sql.lexer import split
 from ..apps.table import Apps
@@ -36,12 +37,12 @@ class Baselined:
     ledger: str | None = None
 
 
-def up_to(migrator: Migrator, version: Version, *, check: bool = True) -> Baselined:
-    folder = migrator.folder()
+def up_to(workspace: Workspace, version: Version, *, check: bool = True) -> Baselined:
+    folder = workspace.folder()
     if version not in folder.versioned:
         raise UsageError(f"no file has the version {version}", hint="name the last file that the database has")
     migrations = [migration for number, migration in folder.versioned.items() if number <= version]
-    with migrator.locked() as session:
+    with workspace.locked() as session:
         _require_sql(session, migrations)
         try:
             catalog = session.catalog()
@@ -60,10 +61,10 @@ def up_to(migrator: Migrator, version: Version, *, check: bool = True) -> Baseli
         return result
 
 
-def from_ledger(migrator: Migrator, table: str | None = None) -> Baselined:
-    folder = migrator.folder()
+def from_ledger(workspace: Workspace, table: str | None = None) -> Baselined:
+    folder = workspace.folder()
     origins = origins_of([*folder.versioned.values(), *folder.repeatable])
-    with migrator.locked() as session:
+    with workspace.locked() as session:
         catalog = session.catalog()
         ledger = _choose(catalog, origins, table)
         entries = ledger.read(session)

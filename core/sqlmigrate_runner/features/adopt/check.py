@@ -4,26 +4,29 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...engine.check import Check
+from ...engine.check import Check, tell_warnings
 from ...errors import Unsupported
 from ...settings import OTHER_LEDGERS
+from . import is_adopted
 
 if TYPE_CHECKING:
-    from ...migrations.folder import Migration
+    from ...migrations.migration import Migration
     from ...migrations.program import Program
     from .rerun import RerunCheck
 
 
 class OtherTools(Check):
-    order = 10
     check: RerunCheck | None = None
 
     def warnings(self) -> list[str]:
-        if not self.history.adopted:
+        if not is_adopted(self.history):
             return []
         from .handover import changes
 
         return list(changes(self.session))
+
+    def when_idle(self) -> None:
+        tell_warnings([self])
 
     def before_run(self, migrations: list[Migration]) -> None:
         from .origin import Origin
@@ -32,7 +35,7 @@ class OtherTools(Check):
         if not versioned:
             return
         imported = Origin.of(versioned[0]) is not None
-        if imported or self.history.adopted or (not self.history.versions.records and self._may_have_ledger()):
+        if imported or is_adopted(self.history) or (not self.history.versions.records and self._may_have_ledger()):
             from .rerun import RerunCheck
 
             self.check = RerunCheck.start(self.history, versioned, imported=imported)
@@ -47,6 +50,3 @@ class OtherTools(Check):
             return bool(self.session.catalog({table for tables in OTHER_LEDGERS.values() for table in tables}).tables)
         except Unsupported:
             return False
-
-
-GATE = OtherTools

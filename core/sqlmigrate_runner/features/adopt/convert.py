@@ -12,10 +12,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...database.dialects import dialect_class
+from ...database.parts import language_of
 from ...errors import FileError, Place, UsageError, mask_passwords
-from ...migrations.folder import REPEATABLE, Migration
-from ...migrations.program import Program, Reader
-from ...migrations.text import stamp
+from ...migrations.folder import REPEATABLE
+from ...migrations.migration import Migration
+from ...migrations.program import Program
+from ...migrations.reader import Reader
+from ...migrations.sql_file import SqlFile
+from ...migrations.survey import survey
 from ...plural import count
 from ...settings import Settings
 from ...sql.effects import Effect
@@ -141,7 +145,7 @@ class _Draft:
 
     def __init__(self, root: Path, encoding: str, result: Imported) -> None:
         self.root, self.encoding, self.result = root, encoding, result
-        language = dialect_class(result.dialect).part("language").LANGUAGE
+        language = language_of(dialect_class(result.dialect))
         self.reader = Reader(language, language.syntax)
         # None once a file has used it.
         self.ledger = next((kind for kind in KINDS if kind.tool == result.tool), None)
@@ -162,7 +166,7 @@ class _Draft:
         """Why the runner refuses the file, if it does even with the directive."""
         directive = _DIRECTIVE * step.no_transaction
         try:
-            program = self.reader.read(self._save(name, origin, directive + step.text))
+            program = survey(self._save(name, origin, directive + step.text), self.reader)
         except UnicodeError:
             return f"a placeholder's value cannot be written as {self.encoding}"
         except FileError as error:
@@ -198,4 +202,4 @@ class _Draft:
         with open(path := os.path.join(self.root, name), "wb") as file:
             file.write(data)
         self.result.files[name] = origin.path
-        return Migration(None, name, path, self.encoding, stamp(path, name), checksum="")
+        return SqlFile(None, name, path, self.encoding)

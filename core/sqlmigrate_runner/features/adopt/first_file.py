@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 
 class FirstFile(Check):
-    order = 20
     passed = False
 
     def before_file(self, program: Program) -> None:
@@ -22,17 +21,15 @@ class FirstFile(Check):
             return
         from ...sql.syntax import NAME
 
+        key = program.migration.key
         for step in program.drops:
             for name in re.findall(rf"'[^']+'|{NAME}", step.target or ""):
                 if self.session.dialect.is_table(name):
                     raise HistoryError(
                         f"nothing is recorded in this database yet, and its first file would drop {name}, which exists",
                         place=step.place(),
-                        hint=f"if the file describes this database, record it unrun: `baseline {program.migration.key}`",
+                        hint=f"if the file describes this database, record it unrun: `baseline {key}`",
                     )
 
     def after_file(self, program: Program) -> None:
         self.passed = True
-
-
-GATE = FirstFile

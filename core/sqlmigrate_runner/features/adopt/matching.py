@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...migrations.folder import Folder, Migration
+from ...migrations.folder import Folder
+from ...migrations.migration import Migration
 from .ledgers import Entries, Kind, flyway_checksum, rank
 from .origin import BASELINE, LEDGER, LEFT_OUT, Origin
 

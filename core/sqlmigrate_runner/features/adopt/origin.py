@@ -6,7 +6,7 @@ import json
 from typing import NamedTuple
 
 from ...errors import FileError, Place
-from ...migrations.folder import Migration
+from ...migrations.migration import Migration
 
 _MARK = "-- imported from "
 # The roles: a file that stands for all earlier ones, only keeps a step's place, or creates the old ledger table.

@@ -9,12 +9,14 @@ from ...engine.attempts import Attempts
 from ...engine.history import History
 from ...engine.reading import reader_for
 from ...errors import HistoryError, Unsupported
-from ...migrations.folder import Migration
-from ...migrations.program import Program, Step
+from ...migrations.migration import Migration
+from ...migrations.program import Program
+from ...migrations.survey import survey
 from ...schema.catalog import Catalog
 from ...sql.effects import Effect
+from ...sql.step import Step
 from ...sql.syntax import name_parts
-from . import handover
+from . import handover, is_adopted
 from .foreign import Foreign, ledgers_in
 from .ledgers import TABLES
 from .matching import id_in, origins_of
@@ -37,7 +39,7 @@ class RerunCheck:
     def start(cls, history: History, migrations: list[Migration], *, imported: bool) -> RerunCheck | None:
         """Raises HistoryError if the run must not begin."""
         try:
-            taken = handover.sources(history.session) if history.adopted else []
+            taken = handover.sources(history.session) if is_adopted(history) else []
             # Imported files may have been run through a ledger of any name. Others matter only on a first run.
             if imported or not history.versions.records:
                 catalog = history.session.catalog(None if imported else TABLES)
@@ -89,7 +91,7 @@ class RerunCheck:
     def _creations(self, migrations: list[Migration]) -> Iterator[Step]:
         reader = reader_for(self.session)
         for migration in migrations:
-            yield from _creations(reader.read(migration))
+            yield from _creations(survey(migration, reader))
 
     def _existing(self, creations: list[Step]) -> list[Step]:
         catalog = self.session.catalog({step.table or "" for step in creations})

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...engine.attempts import Attempts
 from ...engine.check import Check
+from ...engine.history import History
 from ...errors import MigrationError
 from .table import Apps, Release
 
 if TYPE_CHECKING:
     from ...guard import Verdict
-    from ...migrations.folder import Migration
+    from ...migrations.migration import Migration
     from ...migrations.program import Program
     from .deployment import Deployment
 
 
 class Enforcement(Check):
-    order = 60
     releases: list[Release] | None = None
     deployment: Deployment | None = None
     # How far the version table had got when the deployment's model of the schema was last true.
     position = 0
     epoch = 0
+
+    def __init__(self, history: History, verified: Callable[[], Collection[tuple[str, str]]], *, dry_run: bool) -> None:
+        """`verified` gives the (table, column) pairs whose backfill was verified for the file that is about to run."""
+        super().__init__(history, dry_run=dry_run)
+        self.verified = verified
 
     def status(self) -> dict[str, list[dict[str, object]]]:
         active = Apps(self.session).active()
@@ -60,8 +66,7 @@ class Enforcement(Check):
             remaining = self.migrations[keys.index(migration.key) :] if migration.key in keys else [migration]
             self.deployment = Deployment(self.history, remaining, active)
             self.position = self.history.versions.last_order
-        verified = {pair for check in self.checks for pair in getattr(check, "verified", ())}
-        verdict = self.deployment.judge(migration, verified)
+        verdict = self.deployment.judge(migration, self.verified())
         if self.history.request.resume:
             verdict = self._without_what_committed(program, verdict)
         users_of(self.history, self.releases or (), self.deployment.catalog).enforce(verdict)
@@ -87,6 +92,3 @@ class Enforcement(Check):
                 f"{owner} owns this schema, so {app or 'a run without the `app` setting'} may not migrate it",
                 hint=f"migrate from {owner}, which sets APP or passes --app; other apps use ON_STARTUP=check",
             )
-
-
-GATE = Enforcement

@@ -13,7 +13,7 @@ from ...engine.attempts import Attempts
 from ...engine.history import History
 from ...errors import MigrationError
 from ...guard import Guard, Verdict
-from ...migrations.folder import Migration
+from ...migrations.migration import Migration
 from ...schema.catalog import Catalog, Table
 from ..lint.judging import guard_for
 from .table import Release

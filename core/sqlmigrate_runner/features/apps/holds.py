@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ...engine.history import History
 from ...errors import FileError, Held, Place
 from ...guard import Change, Finding, Verdict
-from ...hosting.fit import listed
+from ...plural import listed
 from ...schema.catalog import Catalog
 from ..lint.judging import lint_pending
 from .table import Release

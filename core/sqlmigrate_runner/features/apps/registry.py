@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from ...database.facts import StoredValues
+from ...database.parts import require_catalog
 from ...database.session import Session
 from ...errors import DatabaseError, MigrationError, UsageError
 from .table import EVERYTHING, Apps, Footprint, Release
@@ -42,7 +43,7 @@ def add(apps: Apps, app: str, release: str, variant: str, footprint: Footprint, 
 def register_unknown(session: Session, app: str, release: str | None) -> str:
     """Records an app whose models are not known, and returns the release's name."""
     # Without a catalog, no file could be judged from here on.
-    session.dialect.part("catalog")
+    require_catalog(session)
     with changing(session) as apps:
         add(apps, app, release or UNKNOWN, UNKNOWN, EVERYTHING, None)
     return release or UNKNOWN

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from ...database.facts import StoredValues
 from ...database.ledger import now, whoami
 from ...database.session import Session
-from ...engine.history import History
-from ...engine.status import read_status
+from ...engine.status import Status
+from ...engine.workspace import Workspace
 from ...errors import DatabaseError, Unsupported
-from ...migrator import Migrator
 from ...plural import count
 from ...schema.catalog import Catalog
 from ...settings import NAME_THE_FOLDER
@@ -21,6 +20,7 @@ from ..adopt import handover
 from ..adopt.foreign import Foreign, ledgers_in
 from ..apps.table import Apps, Release
 from ..drift import compare as check
+from .dialects import privileges_of
 from .writers import tree
 from .writers.found import IN_CODE, LOOSE_SQL, OURS, Writer
 from .writers.signs import CALLS
@@ -52,8 +52,8 @@ class _Finding(NamedTuple):
 _NO_SOURCES = _Finding(UNKNOWN, "no source tree was searched", "name the source tree of every app: `doctor PATH...`")
 
 
-def attest_restore(migrator: Migrator, note: str) -> None:
-    with migrator.locked() as session:
+def attest_restore(workspace: Workspace, note: str) -> None:
+    with workspace.locked() as session:
         facts = StoredValues(session)
         with session.lock.in_hand():
             facts.create()
@@ -61,11 +61,16 @@ def attest_restore(migrator: Migrator, note: str) -> None:
             facts.set(_RESTORE, {"at": now(), "by": whoami(), "note": note})
 
 
-def examine(migrator: Migrator, paths: Sequence[str], logins: Sequence[str] = ()) -> list[Check]:
-    """`logins` are those of apps that could not record their own. Takes no lock and writes nothing."""
-    sources = _Sources.search(paths, migrator.settings.dir)
-    with migrator.session() as session:
-        history, releases = check.history_of(migrator, session), Apps(session).active()
+def examine(
+    workspace: Workspace, status: Status | None, paths: Sequence[str], logins: Sequence[str] = ()
+) -> list[Check]:
+    """Takes no lock and writes nothing.
+
+    `status` is None without a folder. `logins` are those of apps that could not record their own.
+    """
+    sources = _Sources.search(paths, workspace.settings.dir)
+    with workspace.session() as session:
+        history, releases = check.history_of(workspace, session), Apps(session).active()
         try:
             drift, catalog = check.find(history)
         except Unsupported:
@@ -74,7 +79,7 @@ def examine(migrator: Migrator, paths: Sequence[str], logins: Sequence[str] = ()
         writers = (*_writers(sources, managed), *_ledgers(session, catalog, sources, managed), _owner(session))
         return [
             _check("one-writer", "One schema writer, and the owner recorded", *writers),
-            _check("up-to-date", "Nothing pending and no drift", *_pending(history), *_drift(drift)),
+            _check("up-to-date", "Nothing pending and no drift", *_pending(status), *_drift(drift)),
             _check("no-startup-migration", "No start-up migration in any app", *_startup(releases, sources)),
             _check("app-logins", "App logins without DDL rights", *_logins(session, releases, logins)),
             _check("tested-restore", "A tested restore", _restore(session)),
@@ -180,12 +185,10 @@ def _owner(session: Session) -> _Finding:
     return _Finding(FAILED, "no owner is recorded", "decide which app migrates, and run `apps register NAME --owner`")
 
 
-def _pending(history: History) -> Iterator[_Finding]:
-    if not history.session.settings.dir:
+def _pending(status: Status | None) -> Iterator[_Finding]:
+    if status is None:
         yield _Finding(UNKNOWN, "no migrations folder is set", NAME_THE_FOLDER)
         return
-    history.refresh()
-    status = read_status(history)
     if status.problems:
         listed = _some([f"{file.file} is {file.state}" for file in status.problems])
         yield _Finding(FAILED, listed, "see `status`, and put the files right")
@@ -238,7 +241,7 @@ def _startup(releases: list[Release], sources: _Sources) -> Iterator[_Finding]:
 
 def _logins(session: Session, releases: list[Release], given: Sequence[str]) -> Iterator[_Finding]:
     try:
-        privileges = session.dialect.part("privileges")
+        privileges = privileges_of(session.dialect)
     except Unsupported:
         fix = "use a database with logins, or rely on `drift` to notice"
         yield _Finding(UNKNOWN, f"there are no logins to check on {session.dialect.name}", fix)

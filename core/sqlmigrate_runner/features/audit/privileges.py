@@ -1,8 +1,10 @@
-"""Who may change a schema. Each dialect's `privileges` has `ddl_roles`, `has_login` and `app_grants`."""
+"""Who may change a schema."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+from ...database.session import Session
 
 
 class Role(NamedTuple):
@@ -18,3 +20,14 @@ class Roles(NamedTuple):
 
     roles: list[Role]
     complete: bool = True
+
+
+class Privileges(Protocol):
+    """What each module in `dialects` offers."""
+
+    def ddl_roles(self, session: Session) -> Roles: ...
+
+    def has_login(self, session: Session, login: str) -> bool: ...
+
+    def app_grants(self, session: Session, login: str) -> list[str]:
+        """Statements that leave the login the rows of this database, and no DDL."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from ...engine.history import History
 from ...errors import HistoryError, Place
-from ...migrations.folder import Migration
-from ..lint.judging import may_be_backfill
+from ...migrations.migration import Migration
+from ...migrations.survey import survey
 from .backlog import Backlog
 from .job import Job
 from .table import CLOSED, DONE, QUEUED, BackfillRow
@@ -17,7 +17,7 @@ def find_progress(history: History, migrations: Sequence[Migration]) -> list[Bac
     """A row of the queue for each backfill among the files that are about to be recorded."""
     backlog, found = Backlog(history), list[BackfillRow]()
     for migration in migrations:
-        program = backlog.reader.read(migration) if migration.version and may_be_backfill(migration) else None
+        program = survey(migration, backlog.reader) if migration.version and migration.contains("backfill") else None
         if program and program.directive("backfill"):
             job = backlog.job_of(program)
             queued = [backlog.job(row.version) for row in found if not row.complete]

@@ -7,7 +7,9 @@ from functools import cached_property
 from ...engine.history import History
 from ...engine.reading import reader_for
 from ...errors import HistoryError
-from ...migrations.program import Program, Reader
+from ...migrations.program import Program
+from ...migrations.reader import Reader
+from ...migrations.survey import survey
 from ...migrations.version import Version
 from .job import Job
 from .table import BackfillQueue, BackfillRow
@@ -33,7 +35,7 @@ class Backlog:
     def job(self, version: str) -> Job:
         if version not in self._jobs:
             migration = self.history.folder.versioned.get(Version.parse(version))
-            program = migration and self.reader.read(migration)
+            program = migration and survey(migration, self.reader)
             if not program or not program.directive("backfill"):
                 message = f"the folder has no backfill with the version {version}"
                 raise HistoryError(message, hint="use the folder of the release that queued it")

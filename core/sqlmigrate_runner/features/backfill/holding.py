@@ -9,8 +9,9 @@ from functools import cache
 from ...engine.attempts import Attempts
 from ...errors import FileError, Held, Place, UsageError
 from ...guard import Verdict
-from ...migrations.folder import Migration
+from ...migrations.migration import Migration
 from ...migrations.program import Program
+from ...migrations.survey import survey
 from ...migrations.version import Version
 from ...sql.effects import Effect
 from ...sql.syntax import WORD_CHAR
@@ -157,7 +158,7 @@ class BackfillHolds:
             except UsageError as error:
                 raise FileError(error.message, place=place, hint=hint) from None
             recorded = migration and (migration.key in history.versions.records or migration.key in self.supposed)
-            if not migration or not recorded or not self.backlog.reader.read(migration).directive("backfill"):
+            if not migration or not recorded or not survey(migration, self.backlog.reader).directive("backfill"):
                 raise FileError(f"{argument} is not a backfill that comes before this file", place=place, hint=hint)
             yield migration.key
 

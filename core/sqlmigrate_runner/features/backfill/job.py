@@ -8,20 +8,24 @@ from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 from functools import cached_property, partial
 
+from ...database.dialects import Isolation
+from ...database.parts import state_of
 from ...database.session import Session
 from ...engine.explain import explain
 from ...errors import DatabaseError, FileError, Place, StatementError, cleaning_up
 from ...guard import Change
 from ...guard.dialects import find
-from ...migrations.program import Program, Step
+from ...migrations.program import Program
 from ...schema.catalog import Table
 from ...schema.triggers import writes
 from ...sql.directives import Directive
 from ...sql.effects import Effect
 from ...sql.parsing import Cursor, parse
+from ...sql.step import Step
 from ...sql.syntax import NAME, name_parts, unquote
 from ..lint.judging import guard_for
 from .dependence import indivisible, reads
+from .dialects import keys_class
 from .keys import NO_ROW, Keys
 from .moving import moves_rows
 from .reach import Reach, Routes
@@ -35,7 +39,7 @@ class Job:
     def __init__(self, session: Session, program: Program) -> None:
         self.session, self.program, self.syntax = session, program, program.reader.syntax
         self.file, self.version = program.migration.name, program.migration.key
-        self.keys_class: type[Keys] = session.dialect.part("backfill").KEYS
+        self.keys_class = keys_class(session.dialect)
         self.directive = self._directive()
         self.table = self.directive.argument.partition("=")[2].strip()
         if not re.fullmatch(NAME, self.table):
@@ -130,10 +134,11 @@ class Job:
             return f"put those rows right yourself, since {restart} would repeat its change on every row"
         return f"run {restart}"
 
-    def needs_snapshot(self) -> bool:
-        """Whether one statement may read rows of another table, which no batch locks, and a later one change them."""
+    def isolation(self) -> Isolation:
+        """A snapshot, if one statement may read another table's unlocked rows and a later one change them."""
         others = self.names - {self.walked} - (self._tables("insert") - self._tables("delete"))
-        return len(self.templates) > 1 and bool(self.session.catalog(others).tables)
+        reads_others = len(self.templates) > 1 and self.session.catalog(others).tables
+        return Isolation.SNAPSHOT if reads_others else Isolation.COMMITTED
 
     def routes(self) -> Routes:
         catalog = self.session.catalog()
@@ -297,7 +302,7 @@ class Job:
         """The session as the file's statements find it, in a transaction or savepoint that is rolled back."""
         session, program = self.session, self.program
         session.flush()
-        nested, state = session.driver.in_transaction(), session.dialect.part("state").STATE(session)
+        nested, state = session.driver.in_transaction(), state_of(session)
         try:
             with ExitStack() as stack:
                 if Effect.SESSION in program.effects:

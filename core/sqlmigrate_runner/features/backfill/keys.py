@@ -1,9 +1,9 @@
-"""The walk along a table's key. A dialect's `backfill` part names its `Keys` as `KEYS`."""
+"""The walk along a table's key."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from ...errors import DatabaseError
@@ -23,8 +23,6 @@ class Keys:
     locks_rows = True
     # Seconds between batches, where writers that wait for a lock would not get it otherwise.
     least_pause = 0.0
-    # The server's codes for a batch that has met an app's write, each with that of the lock timeout that it counts as.
-    conflicts: dict[str | None, str] = {}
     # Ends a locking query that must not wait.
     at_once = ""
 
@@ -51,23 +49,9 @@ class Keys:
         return set()
 
     @staticmethod
-    def begin(session: Session, *, snapshot: bool) -> None:
-        """Each statement sees what has committed or, with `snapshot`, no row changes between two that read it."""
-        session.dialect.begin()
-
-    @staticmethod
     def unrestricted(session: Session) -> AbstractContextManager[None]:
         """Lifts any ban on changes that the server takes to be of a whole table."""
         return nullcontext()
-
-    @classmethod
-    @contextmanager
-    def giving_way(cls) -> Iterator[None]:
-        try:
-            yield
-        except DatabaseError as error:
-            error.code = cls.conflicts.get(error.code, error.code)
-            raise
 
     def literal(self, name: str, column: Column) -> str:
         """An expression that spells the column's value as a literal."""
@@ -104,14 +88,14 @@ class Keys:
         wait = self.at_once if len(keys) > 1 else ""
         return self.pick(f"WHERE {self.among(keys)} {self._order} LIMIT {len(keys)} FOR UPDATE{wait}")
 
-    def nth(self, number: int, after: Key = (), last: Key = (), *, claim: bool = False) -> Key:
+    def nth(self, number: int, after: Key = (), last: Key = (), *, for_update: bool = False) -> Key:
         """The key of that row within the range, or an empty one if there are fewer.
 
-        With `claim`, the rows up to it are about to be written, and must not be waited for.
+        With `for_update`, the rows up to it are about to be written, and must not be waited for.
         """
-        # InnoDB also locks the row at which a range ends, so one more is claimed.
-        clauses = f"WHERE {self.between(after, last)} {self._order} LIMIT {2 if claim else 1} OFFSET {number - 1}"
-        if claim and self.at_once:
+        # InnoDB also locks the row at which a range ends, so one more is locked.
+        clauses = f"WHERE {self.between(after, last)} {self._order} LIMIT {2 if for_update else 1} OFFSET {number - 1}"
+        if for_update and self.at_once:
             clauses += f" FOR UPDATE{self.at_once}"
         return next(iter(self.pick(clauses)), ())
 

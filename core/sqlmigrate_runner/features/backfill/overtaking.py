@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Set
 
-from ...migrations.program import Program, Step
+from ...migrations.program import Program
 from ...sql.parsing import END, Cursor, Nodes, Unreadable, parse, separated, walk
+from ...sql.step import Step
 from ...sql.syntax import NAME, unquote
 from .job import Job
 from .reach import Routes

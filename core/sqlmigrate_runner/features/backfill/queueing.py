@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import count
-from typing import TYPE_CHECKING
 
+from ...database.dialects import Isolation
 from ...database.facts import StoredValues
-from ...engine.retry import Backoff
+from ...engine.executor import Executor, Work
+from ...engine.retry import Again, Retry
 from ...errors import DatabaseError
 from ..apps.table import Apps, Release
 from .dual_write import objection
@@ -17,52 +16,59 @@ from .keys import EVERY_ROW, Keys
 from .listing import Listing
 from .table import DONE, QUEUED, WALKED, BackfillQueue, BackfillRow
 
-if TYPE_CHECKING:
-    from ...engine.run import Run
-
 # The rows of a first batch, before anything is known of their cost.
 ONE_BATCH = 1000
 # After so many tries at a table that is busy, the work is left to `backfill run`.
 _TRIES = 3
 
 
-def queue(run: Run, job: Job, unfinished: Sequence[Job]) -> None:
-    session, backoff = run.session, Backoff(run.lock_waits, job.file)
+def queue(executor: Executor, job: Job, unfinished: Sequence[Job]) -> None:
+    session = executor.session
     with session.lock.in_hand():
-        # Even an empty table may be about to get its rows from an earlier backfill.
-        awaited = job.follows(unfinished)
         BackfillQueue(session).create()
         if job.reads_what_it_sets:
             StoredValues(session).create()
-        releases, snapshot = Apps(session).active(), job.needs_snapshot()
-    # A lock that comes with the transaction leaves no choice of isolation level.
-    begin = partial(job.keys_class.begin, session, snapshot=snapshot) if session.lock.spans_run else None
-    for attempt in count():
-        try:
-            with job.keys_class.giving_way(), run.file_transaction(job.program, kind="backfill", begin=begin):
-                job.set_up()
-                keys = job.keys()
-                job.rehearse()
-                busy = attempt >= _TRIES or (snapshot and keys.locks_rows and not begin)
-                if not awaited and is_quick(job, keys, releases, busy=busy):
-                    progress, problem = _finish(job, keys), job.verify()
-                    progress = progress._replace(state=WALKED if problem else DONE)
-                else:
-                    progress, problem = _put_off(job, keys, releases, awaited), None
-                run.state.leave(job.program)
-                BackfillQueue(session).insert(progress)
-            break
-        except DatabaseError as error:
-            # What fails after the commit must not make the file run again.
-            if job.version in run.history.versions.records:
-                raise
-            backoff.pause(error)
+        work = _Queueing(job, unfinished)
+    executor.apply(job.program, work, kind="backfill")
     # What is said below follows the lines of this file and of those before it.
-    run.durability.confirm()
-    if problem:
-        session.reporter.notice(f"{job.file} has run, but is not complete: {problem}")
-    elif progress.state == QUEUED:
+    executor.durability.confirm()
+    if work.problem:
+        session.reporter.notice(f"{job.file} has run, but is not complete: {work.problem}")
+    elif work.row.state == QUEUED:
         session.reporter.notice(f"Queued the backfill {job.file}; `backfill run` does it")
+
+
+class _Queueing(Work):
+    row: BackfillRow
+    # What verification found, if the backfill ran at once.
+    problem: str | None = None
+
+    def __init__(self, job: Job, unfinished: Sequence[Job]) -> None:
+        self.job, self.session, self.isolation = job, job.session, job.isolation()
+        # Even an empty table may be about to get its rows from an earlier backfill.
+        self.awaited = job.follows(unfinished)
+        self.releases = Apps(job.session).active()
+        self.failures = 0
+
+    def run(self, retry: Retry) -> None:
+        job = self.job
+        job.set_up()
+        keys = job.keys()
+        job.rehearse()
+        # Behind a pooler, the migration lock decides the isolation level.
+        lacks_snapshot = self.isolation is Isolation.SNAPSHOT and keys.locks_rows and not self.session.lock.spans_run
+        if not self.awaited and is_quick(job, keys, self.releases, busy=self.failures >= _TRIES or lacks_snapshot):
+            row, self.problem = _finish(job, keys), job.verify()
+            self.row = row._replace(state=WALKED if self.problem else DONE)
+        else:
+            self.row, self.problem = _put_off(job, keys, self.releases, self.awaited), None
+
+    def store(self) -> None:
+        BackfillQueue(self.session).insert(self.row)
+
+    def after_rollback(self, error: DatabaseError) -> Again:
+        self.failures += 1
+        return Again.AFTER_A_PAUSE
 
 
 def is_quick(
@@ -79,7 +85,7 @@ def _finish(job: Job, keys: Keys) -> BackfillRow:
     rows = keys.page(2 * ONE_BATCH)
     if job.takes_a_range(keys):
         # Gives way to writers in the same manner as a batch.
-        keys.nth(ONE_BATCH, claim=True)
+        keys.nth(ONE_BATCH, for_update=True)
         job.change(lambda _: EVERY_ROW)
     else:
         job.change_exactly(keys, rows)

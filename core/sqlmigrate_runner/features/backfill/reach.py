@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...migrations.program import Step
 from ...schema.catalog import FOREIGN_KEY, Catalog, Constraint
+from ...sql.step import Step
 from ...sql.syntax import NAME, WORD_CHAR, Syntax, name_parts
 
 _CHANGES_ROWS = re.compile(r"(?i)(?:INSERT|REPLACE|UPDATE|DELETE|MERGE|WITH)\b")

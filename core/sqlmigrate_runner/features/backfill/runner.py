@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...engine.attempts import Attempts
+from ...engine.executor import Executor
 from ...engine.history import History
-from ...engine.run import Run
 from ...errors import Held, UsageError
 from ...migrations.version import Version
 from ..apps.table import Apps
@@ -58,7 +58,7 @@ def run_backfills(
                 confirmed = dual_write_deployed or not (restart or progress.state == QUEUED)
                 if (restart or progress.state != WALKED) and (held := objection(job, releases, confirmed=confirmed)):
                     raise held
-            walk = Walk(Run(history), job, pace or Pace())
+            walk = Walk(Executor(history), job, pace or Pace())
             yield _status(history, walk.complete(restart=restart))
 
 

@@ -66,7 +66,7 @@ class BackfillQueue(OwnTable):
     def read(self) -> dict[str, BackfillRow]:
         return {each.version: each for each in self._select("")} if self.exists() else {}
 
-    def claim(self, version: str, *, lock: bool) -> BackfillRow:
+    def read_for_update(self, version: str, *, lock: bool) -> BackfillRow:
         """Reads a row and keeps other runners from it until the transaction ends."""
         return self._select(f"WHERE version = ?{' FOR UPDATE' * lock}", version)[0]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ...errors import FileError
-from ...migrations.program import Step
 from ...sql.parsing import END, Cursor, Node, Nodes, Unreadable, bare, parse, separated, words
+from ...sql.step import Step
 from ...sql.syntax import Syntax, unquote
 
 _QUERIES = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from ...database.dialects import Isolation
 from ...database.facts import StoredValues
+from ...engine.executor import Batch, Executor
 from ...engine.explain import explain
-from ...engine.retry import Backoff
-from ...engine.run import Run
+from ...engine.retry import Again, Retry
 from ...errors import DatabaseError, HistoryError, MigrationError, UsageError
 from .job import Job
 from .listing import Listing
@@ -41,13 +41,34 @@ class Unverified(MigrationError):
     """Every row has been walked, and `verify` does not return 0."""
 
 
+class _Transaction(Batch):
+    """One transaction, which takes the backfill's row to its next state."""
+
+    def __init__(self, walk: Walk, advance: Callable[[BackfillRow], BackfillRow], isolation: Isolation) -> None:
+        self.walk, self.advance, self.isolation = walk, advance, isolation
+        self.queue = BackfillQueue(walk.session)
+
+    def exclude_others(self) -> None:
+        self.row = self.queue.read_for_update(self.walk.job.version, lock=self.walk.keys.locks_rows)
+
+    def run(self, retry: Retry) -> None:
+        self.walk.job.set_up()
+        self.row = self.advance(self.row)
+        self.commits_lazily = self.row.state == RUNNING
+
+    def store(self) -> None:
+        self.queue.update(self.row)
+
+    def after_rollback(self, error: DatabaseError) -> Again:
+        # Closes in on the busy row, which can then be waited for while no other is held.
+        return Again.AT_ONCE if self.walk.shrink() else Again.AFTER_A_PAUSE
+
+
 class Walk:
-    def __init__(self, run: Run, job: Job, pace: Pace) -> None:
-        self.run, self.job, self.pace, self.session = run, job, pace, run.session
-        self.queue = BackfillQueue(run.session)
+    def __init__(self, executor: Executor, job: Job, pace: Pace) -> None:
+        self.executor, self.job, self.pace, self.session = executor, job, pace, executor.session
         with job.looking():
-            self.keys = job.keys()
-            self.snapshot = job.needs_snapshot()
+            self.keys, self.isolation = job.keys(), job.isolation()
         job.require_divisible(self.keys)
         self.listing = Listing(self.keys, job.version)
         self.key_columns = [column.name for column in self.keys.columns]
@@ -55,21 +76,14 @@ class Walk:
         self.size = ONE_BATCH // 10
 
     def complete(self, *, restart: bool) -> BackfillRow:
-        session, told, pause = self.session, time.monotonic(), max(self.pace.pause, self.keys.least_pause)
-        with self._settled():
+        with self.keys.for_walk(), self.executor.in_use():
             if self.job.reads_what_it_sets:
-                StoredValues(session).create()
+                StoredValues(self.session).create()
             if restart:
                 self._commit(self._forget)
             # A list is of the rows at one moment.
-            self._commit(self._start, snapshot=self.job.reads_what_it_sets)
-            while (progress := self._commit(self._advance)).state in (QUEUED, RUNNING):
-                line = f"Backfill {self.job.version}: {describe(progress, pause / self.pace.batch_seconds)}"
-                session.reporter.progress(line)
-                if time.monotonic() - told >= _TELL_EVERY:
-                    session.reporter.notice(line)
-                    told = time.monotonic()
-                session.interrupts.sleep(pause)
+            self._commit(self._start, Isolation.SNAPSHOT if self.job.reads_what_it_sets else None)
+            self._walk_to_the_end()
         with self.job.looking():
             problem = self.job.verify()
         if problem:
@@ -77,49 +91,37 @@ class Walk:
                 f"{self.job.file} has been through every row, but {problem}",
                 hint=f"find what writes such rows, or what the statement misses; then {self.job.restart_advice}",
             )
-        with self._settled():
+        with self.keys.for_walk(), self.executor.in_use():
             return self._commit(lambda now: now._replace(state=DONE) if now.state == WALKED else now)
 
-    @contextmanager
-    def _settled(self) -> Iterator[None]:
-        """Afterwards the session's timeouts and settings are the host's again."""
-        with self.keys.for_walk(), self.run.state.for_run(), self.run.lock_waits.for_run():
-            yield
+    def shrink(self) -> bool:
+        """Makes the next batch smaller, unless that cannot help."""
+        if self.size == 1 or not self.keys.locks_rows:
+            return False
+        self.size = max(1, self.size // 4)
+        return True
 
-    def _commit(self, work: Callable[[BackfillRow], BackfillRow], *, snapshot: bool = False) -> BackfillRow:
-        """One transaction, tried again for as long as it fails only for other sessions' locks."""
-        run, backoff = self.run, Backoff(self.run.lock_waits, self.job.file)
+    def _walk_to_the_end(self) -> None:
+        session, told, pause = self.session, time.monotonic(), max(self.pace.pause, self.keys.least_pause)
+        while (progress := self._commit(self._advance)).state in (QUEUED, RUNNING):
+            line = f"Backfill {self.job.version}: {describe(progress, pause / self.pace.batch_seconds)}"
+            session.reporter.progress(line)
+            if time.monotonic() - told >= _TELL_EVERY:
+                session.reporter.notice(line)
+                told = time.monotonic()
+            session.interrupts.sleep(pause)
+
+    def _commit(self, advance: Callable[[BackfillRow], BackfillRow], isolation: Isolation | None = None) -> BackfillRow:
+        batch = _Transaction(self, advance, isolation or self.isolation)
         try:
-            while True:
-                try:
-                    return self._transaction(work, snapshot=snapshot or self.snapshot)
-                except DatabaseError as error:
-                    if self.size > 1 and self.keys.locks_rows and run.lock_waits.is_timeout(error):
-                        # Closes in on the busy row, which can then be waited for while no other is held.
-                        self.size = max(1, self.size // 4)
-                    else:
-                        backoff.pause(error)
+            self.executor.run_batch(self.job.program, batch)
         except DatabaseError as error:
             error.hint = error.hint or (
                 "earlier batches stay done: correct the cause and run `backfill run` again; "
                 f"after an edit to the file, run `repair {self.job.version}` first"
             )
             raise explain(error, self.job.program) from error.__cause__
-
-    def _transaction(self, work: Callable[[BackfillRow], BackfillRow], *, snapshot: bool) -> BackfillRow:
-        run, program = self.run, self.job.program
-        self.session.interrupts.check()
-        with self.keys.giving_way(), run.isolated(program):
-            self.keys.begin(self.session, snapshot=snapshot)
-            progress = self.queue.claim(self.job.version, lock=self.keys.locks_rows)
-            run.enter(program, in_transaction=True)
-            self.job.set_up()
-            progress = work(progress)
-            run.state.leave(program)
-            self.queue.update(progress)
-            # A crash may lose the last batches, but only together with their progress.
-            self.session.commit(lazily=progress.state == RUNNING)
-        return progress
+        return batch.row
 
     def _forget(self, progress: BackfillRow) -> BackfillRow:
         self.listing.discard(progress)
@@ -175,7 +177,7 @@ class Walk:
 
     def _range_batch(self, progress: BackfillRow) -> BackfillRow:
         keys, after = self.keys, progress.reached_key
-        found = keys.nth(self.size, after, progress.last_key, claim=True)
+        found = keys.nth(self.size, after, progress.last_key, for_update=True)
         rows = self.size if found else keys.count(after, progress.last_key)
         self.job.change(partial(keys.between, after, found or progress.last_key))
         return _moved(progress, rows, found or progress.last_key, ends=not found)

@@ -1,9 +1,13 @@
-"""A backfill's progress, in words."""
+"""A backfill's progress and its dry run, in words."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import timedelta
+from itertools import chain
 
+from ...engine.rendering import as_sql, opening
+from ...migrations.program import Program
 from .table import QUEUED, RUNNING, BackfillRow
 
 
@@ -29,3 +33,12 @@ def describe(progress: BackfillRow, resting: float = 0) -> str:
     parts += [f"{speed / (1 + resting):,.0f} rows/s"] if speed else []
     parts += [f"{timedelta(seconds=round(left * (1 + resting)))} left"] if left else []
     return ", ".join(parts)
+
+
+def preview(program: Program, *, at_once: bool) -> Iterator[str]:
+    if at_once:
+        yield "-- A backfill that runs at once, with {batch} as the whole table, unless that has grown by then\n"
+        yield from as_sql(chain(opening(program), program.steps()))
+    else:
+        yield "-- A backfill that is only queued. `backfill run` will run this for each batch:\n"
+        yield "\n".join(f"--   {line}" for line in "".join(as_sql(program.steps())).split("\n"))

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...database.parts import has_catalog
 from ...engine.check import Check
-from ...errors import DatabaseError, LockError, Unsupported
+from ...errors import DatabaseError, LockError
 
 if TYPE_CHECKING:
-    from ...migrations.folder import Migration
+    from ...migrations.migration import Migration
     from ...migrations.program import Program
     from .recording import Recording
 
 
 class Drift(Check):
-    # After every gate that may refuse a file.
-    order = 90
     recording: Recording | None = None
 
     def before_run(self, migrations: list[Migration]) -> None:
-        if self.dry_run:
-            return
-        try:
-            self.session.dialect.part("catalog")
-        except Unsupported:
+        if self.dry_run or not has_catalog(self.session):
             return
         from .recording import Recording
 
@@ -44,6 +39,3 @@ class Drift(Check):
         except (DatabaseError, LockError) as error:
             # The files are applied all the same, and the run's note keeps their changes from being called drift.
             self.session.reporter.notice(f"This run's changes were not stored for `drift`: {error.message}")
-
-
-GATE = Drift

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from ...migrations.program import Program, Step
+from ...migrations.program import Program
 from ...sql.effects import IF_EXISTS, Effect
+from ...sql.step import Step
 from ...sql.syntax import NAME, name_parts, unquote
 from .items import TABLE, text, words
 from .table import Items, Key, Stored

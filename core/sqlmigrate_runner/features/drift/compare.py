@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from ...database.parts import require_catalog
 from ...database.session import Session
 from ...engine.history import History
 from ...engine.reading import reader_for
+from ...engine.workspace import Workspace
 from ...errors import Unsupported, UsageError
 from ...migrations.folder import Folder
-from ...migrator import Migrator
+from ...migrations.survey import survey
 from ...schema.catalog import Catalog, Table
 from .claims import Claims
 from .items import TABLE, Change, Live, changes, differing, key_of, name_of
@@ -33,9 +35,9 @@ class Drift:
     watched: bool = True
 
 
-def history_of(migrator: Migrator, session: Session) -> History:
+def history_of(workspace: Workspace, session: Session) -> History:
     """The files are needed only to judge a run that never finished, so there need be no folder."""
-    return History(session, migrator.folder() if migrator.settings.dir else Folder({}, []))
+    return History(session, workspace.folder() if workspace.settings.dir else Folder({}, []))
 
 
 def find(history: History) -> tuple[Drift, Catalog]:
@@ -56,15 +58,15 @@ def find(history: History) -> tuple[Drift, Catalog]:
     return Drift(sorted(map(name_of, stored)), *_compare(stored, live), watched), catalog
 
 
-def accept(migrator: Migrator, names: Collection[str] = ()) -> Drift:
+def accept(workspace: Workspace, names: Collection[str] = ()) -> Drift:
     """Makes the managed tables, or just those named, the standard as they are now. Returns what that accepted."""
-    with migrator.locked() as session:
-        history, snapshot = history_of(migrator, session), Snapshot(session)
+    with workspace.locked() as session:
+        history, snapshot = history_of(workspace, session), Snapshot(session)
         _require_catalog(session)
         with session.lock.in_hand():
             first = not snapshot.exists() and not names
             # Read before anything is created, so that a missing folder changes nothing.
-            described = _described(History(session, migrator.folder())) if first else Claims()
+            described = _described(History(session, workspace.folder())) if first else Claims()
             snapshot.create()
         with session.lock.transaction():
             stored, live = snapshot.tables(), Live.read(session)
@@ -97,7 +99,7 @@ def start_managing(session: Session, catalog: Catalog, tables: Iterable[Table | 
 
 def _require_catalog(session: Session) -> None:
     try:
-        session.dialect.part("catalog")
+        require_catalog(session)
     except Unsupported:
         raise Unsupported(f"drift is not supported on {session.dialect.name}, whose schema cannot be read") from None
 
@@ -123,7 +125,7 @@ def _described(history: History) -> Claims:
     records = history.versions.read() | history.repeatables.read()
     for migration in (*history.folder.versioned.values(), *history.folder.repeatable):
         if migration.key in records:
-            claims.add(program := reader.read(migration))
+            claims.add(program := survey(migration, reader))
             claims.tables |= dict.fromkeys(program.created)
     return claims
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from ...engine.history import History
-from ...migrations.folder import Migration
+from ...migrations.migration import Migration
 from ...migrations.program import Program
 from .claims import Claims, fold
 from .items import Change, Live, changes, differing

@@ -13,6 +13,7 @@ from ...engine.attempts import Attempts
 from ...engine.history import History
 from ...engine.reading import reader_for
 from ...errors import FileError
+from ...migrations.survey import survey
 from .claims import Claims
 from .items import Live, differing
 from .table import Key, Snapshot, Stored
@@ -45,7 +46,7 @@ class Unfinished:
             self.claims.anything |= not migration or bool(record and record.checksum != migration.checksum)
             try:
                 if migration:
-                    self.claims.add(reader.read(migration))
+                    self.claims.add(survey(migration, reader))
             except FileError:
                 self.claims.anything = True
 

@@ -7,7 +7,7 @@ from ...engine.history import History
 from ...engine.reading import reader_for
 from ...errors import UsageError
 from ...guard import Guard, Verdict
-from ...migrations.folder import Folder, Migration
+from ...migrations.folder import Folder
 from ...migrations.version import Version
 from ...schema.catalog import Catalog
 
@@ -45,11 +45,7 @@ def lint_pending(history: History, server_version: str | None = None, catalog: C
     guard, past = guard_for(session, catalog, server_version=server_version), guard_for(session, live=False)
     # `migrate` holds a file back until the backfills before it are verified, so here they count as done.
     for migration in folder.versioned.values():
-        if migration.key in history.versions.records and may_be_backfill(migration):
+        if migration.key in history.versions.records and migration.contains("backfill"):
             past.replay(migration)
     migrations = (*plan.pending, *plan.due(folder, history.repeatables.records, revert=True))
     return [guard.judge(migration, past.backfilled | guard.backfilled) for migration in migrations]
-
-
-def may_be_backfill(migration: Migration) -> bool:
-    return any("backfill" in chunk.lower() for chunk in migration.chunks())

@@ -14,7 +14,7 @@ from ...database.session import Session, claim
 from ...errors import DatabaseError, LockError, Unsupported, cleaning_up
 
 if TYPE_CHECKING:
-    from ...migrator import Migrator
+    from ...engine.workspace import Workspace
 
 _CHECK_EVERY = 0.2
 # A server that is silent for this many seconds may have given the lock to someone else.
@@ -22,9 +22,9 @@ _SILENCE = 5.0
 
 
 @contextmanager
-def lending_connection(migrator: Migrator) -> Iterator[None]:
+def lending_connection(workspace: Workspace) -> Iterator[None]:
     """Holds the lock while the connection is the host's again, in the mode that it came in."""
-    with migrator.session() as session:
+    with workspace.session() as session:
         held = _take(session)
     # A run inside the block would wait for ever on some databases, so it is refused on all.
     with cleaning_up(lambda: _release_lent(session, held)), claim(session.driver.connection):
@@ -38,11 +38,11 @@ def lending_connection(migrator: Migrator) -> Iterator[None]:
             raise
 
 
-def run_command(migrator: Migrator, command: Sequence[str], *, stdout: int | None = None) -> int:
+def run_command(workspace: Workspace, command: Sequence[str], *, stdout: int | None = None) -> int:
     """Returns the command's exit code. If the lock is lost, the command is stopped and LockError raised."""
     from .supervised import supervised
 
-    with migrator.session() as session, _take(session), _Watch(session) as watch:
+    with workspace.session() as session, _take(session), _Watch(session) as watch:
         # Also ends any line of progress, which would be drawn over the command's output.
         session.reporter.notice(f"Running {command[0]} under the migration lock")
         with supervised(command, stdout) as process:

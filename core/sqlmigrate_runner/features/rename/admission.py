@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING
 from ...errors import Place, Unsupported
 from ...sql.syntax import name_parts
 from ..apps.table import Apps
+from .dialects import rename_class
 from .phases import EXPAND, Heading, stem_of
 from .progress import filled_in
+from .writer import copy_mark
 
 if TYPE_CHECKING:
     from ...engine.history import History
-    from ...migrations.folder import Migration
+    from ...migrations.migration import Migration
 
 
 def _expansions(migrations: Iterable[Migration]) -> Iterator[tuple[Migration, Heading]]:
     for migration in migrations:
-        heading = Heading.of(migration.path, migration.encoding)
+        heading = Heading.within(migration.name, migration.chunks())
         if heading and heading.step == EXPAND:
             yield migration, heading
 
@@ -28,7 +30,7 @@ def require_support(history: History, migrations: Iterable[Migration]) -> None:
     dialect = history.session.dialect
     for migration, heading in _expansions(migrations):
         table = ".".join(map(dialect.quote, name_parts(heading.column)[:-1]))
-        if obstacles := list(dialect.part("rename").RENAME.server_obstacles(history.session, table)):
+        if obstacles := list(rename_class(dialect).server_obstacles(history.session, table)):
             raise Unsupported(
                 f"{heading.column} cannot be renamed safely on this server, so no file has run",
                 place=Place(migration.name),
@@ -38,15 +40,13 @@ def require_support(history: History, migrations: Iterable[Migration]) -> None:
 
 
 def announce(history: History, due: Iterable[Migration] = ()) -> None:
-    """Under the lock, lists the unfinished renames that an app's login could not otherwise see.
+    """With the lock in hand, lists the unfinished renames that an app's login could not otherwise see.
 
     MySQL hides triggers from it, and not every expand file marks its new column.
     """
     session = history.session
-    if session.dialect.name not in ("mysql", "mariadb"):
+    if session.dialect.family != "mysql":
         return
-    from .writer import copy_mark
-
     apps, filled, coming = Apps(session), filled_in(history), {migration.key for migration in due}
     listed = apps.renames() if apps.exists() else set()
     stems = {stem for stem in listed if not filled.get(stem)}
@@ -56,7 +56,6 @@ def announce(history: History, due: Iterable[Migration] = ()) -> None:
         if (migration.key in coming or filled.get(stem) is False) and copy_mark(old) not in "".join(migration.chunks()):
             stems.add(stem)
     if stems != listed:
-        with session.lock.in_hand():
-            apps.create()
-        with session.lock.transaction():
+        apps.create()
+        with session.lock.atomically():
             apps.set_renames(stems)

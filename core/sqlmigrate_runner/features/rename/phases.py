@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...errors import FileError
@@ -15,7 +15,7 @@ from ..authoring.new_file import slug_of
 
 if TYPE_CHECKING:
     from ...engine.history import History
-    from ...migrations.folder import Migration
+    from ...migrations.migration import Migration
 
 EXPAND, BACKFILL, CONTRACT = "expand", "backfill", "contract"
 _HEADING = re.compile(r"-- Rename (.+) to (.+): (\w+)\.$", re.MULTILINE)
@@ -34,7 +34,11 @@ class Heading(NamedTuple):
     @classmethod
     def of(cls, path: str, encoding: str) -> Heading | None:
         name = os.path.basename(path)
-        match = "rename_" in name and _HEADING.match(next(read_chunks(path, encoding, name), ""))
+        return cls.within(name, read_chunks(path, encoding, name))
+
+    @classmethod
+    def within(cls, name: str, chunks: Iterator[str]) -> Heading | None:
+        match = "rename_" in name and _HEADING.match(next(chunks, ""))
         return cls(*match.groups()) if match else None
 
 
@@ -58,7 +62,7 @@ def read_phases(history: History, unfinished: Collection[str]) -> list[dict[str,
     settings, applied = history.session.settings, history.versions.records
     renames: dict[tuple[str, str], dict[str, Migration]] = defaultdict(dict)
     for migration in history.folder.versioned.values():
-        if heading := Heading.of(migration.path, migration.encoding):
+        if heading := Heading.within(migration.name, migration.chunks()):
             if heading.step == EXPAND:
                 renames.pop(heading[:2], None)
             renames[heading[:2]][heading.step] = migration

@@ -20,7 +20,7 @@ _FILE = re.compile(rf"(rename_\w+)_({EXPAND}|{BACKFILL})\.sql$")
 def filled_by_stem(session: Session, files: Iterable[tuple[str, str]]) -> dict[str, bool]:
     """`files` are the applied ones, as (version, name) and in order. Their names are all that an app has to go by."""
     steps = [(version, *match.groups()) for version, name in files if (match := _FILE.search(name))]
-    unfinished = _unfinished(session) if any(step == BACKFILL for _, _, step in steps) else set()
+    unfinished = unfinished_backfills(session) if any(step == BACKFILL for _, _, step in steps) else set()
     filled = {stem: step == BACKFILL for _, stem, step in steps}
     return filled | {stem: False for version, stem, _ in steps if version in unfinished}
 
@@ -31,6 +31,11 @@ def filled_in(history: History) -> dict[str, bool]:
     return filled_by_stem(history.session, ((record.key, record.file) for record in records))
 
 
+def is_filling(history: History) -> bool:
+    """Whether a rename has added a column and not yet filled it."""
+    return not all(filled_in(history).values())
+
+
 def hold_until_filled(history: History) -> None:
     """Raises Held while a rename's backfill is unfinished, so that no deployment goes on to use the new name."""
     records = history.versions.records
@@ -39,14 +44,15 @@ def hold_until_filled(history: History) -> None:
         for migration in history.folder.versioned.values()
         if "rename_" in migration.name and migration.key in records and records[migration.key].kind == "backfill"
     ]
-    unfinished = _unfinished(history.session) if queued else set()
+    unfinished = unfinished_backfills(history.session) if queued else set()
     for migration in queued:
-        if migration.key in unfinished and (heading := Heading.of(migration.path, migration.encoding)):
+        if migration.key in unfinished and (heading := Heading.within(migration.name, migration.chunks())):
             raise Held(
-                f"{heading.column} is being renamed to {heading.new}, and the backfill {migration.name} is not complete",
+                f"{heading.column} is being renamed to {heading.new}, "
+                f"and the backfill {migration.name} is not complete",
                 hint=f"run `backfill run`; until then no code may use {heading.new}",
             )
 
 
-def _unfinished(session: Session) -> set[str]:
+def unfinished_backfills(session: Session) -> set[str]:
     return {version for version, row in BackfillQueue(session).read().items() if not row.complete}

@@ -16,6 +16,7 @@ from ...settings import Settings
 from ...sql.parsing import calls, parse
 from ...sql.syntax import NAME, name_parts
 from ..authoring.new_file import next_names, write_new
+from .dialects import rename_class
 from .phases import BACKFILL, CONTRACT, EXPAND, Heading, stem_of, waiting_in
 from .writer import NAME_BYTES, Rename, mentions, refusal
 
@@ -54,7 +55,7 @@ def write_rename(history: History, request: str) -> Written:
 
 def _prepare(history: History, request: str) -> Rename:
     session = history.session
-    kind, rules = session.dialect.part("rename").RENAME, find(session.dialect.name)()
+    kind, rules = rename_class(session.dialect), find(session.dialect.name)()
     match = re.fullmatch(rf"\s*({NAME})\s*:\s*({NAME})\s*", request) if request.isprintable() else None
     source, target = map(name_parts, match.groups() if match else ("", ""))
     if not match or len(source) not in (2, 3) or len(target) != 1 or len(target[0].encode()) > NAME_BYTES:

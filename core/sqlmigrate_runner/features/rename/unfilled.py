@@ -80,6 +80,7 @@ def _pairs(tables: Iterable[MappedTable], catalog: Catalog) -> Iterator[_Pair]:
 
 
 def _causes(session: Session, catalog: Catalog, pairs: list[_Pair]) -> Iterator[str]:
+    from .dialects import rename_class
     from .phases import stem_of
 
     recorded = _recorded(session) or {}
@@ -90,7 +91,7 @@ def _causes(session: Session, catalog: Catalog, pairs: list[_Pair]) -> Iterator[
             if not recorded[stem]:
                 yield f"{table.name}.{new.name} has yet to get the values of {old.name}"
         elif stem in announced or pair.is_marked():
-            rename = session.dialect.part("rename").RENAME(session, catalog, table, old, new.name, steady=False)
+            rename = rename_class(session.dialect)(session, catalog, table, old, new.name, steady=False)
             if _if_allowed(session, rename.has_unfilled_rows) is not False:
                 yield (
                     f"{table.name}.{new.name} seems to lack values of {old.name}; if the backfill is complete, "

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ...database.parts import language_of
 from ...errors import DatabaseError, Unsupported
 from ...schema.catalog import CHECK, FOREIGN_KEY, Catalog, Column, Constraint, Index, Table, Trigger
 from ...schema.triggers import fires
@@ -33,7 +34,7 @@ class Rename:
         self, session: Session, catalog: Catalog, table: Table, old: Column, new: str, *, steady: bool
     ) -> None:
         self.session, self.catalog, self.table, self.old, self.new = session, catalog, table, old, new
-        self.syntax: Syntax = session.dialect.part("language").LANGUAGE.syntax
+        self.syntax: Syntax = language_of(session.dialect).syntax
         self.T, self.OLD, self.NEW = self.beside(table.name), self.quote(old.name), self.quote(new)
         # The new column's default while both exist. A trigger knows by it that an INSERT left the column out.
         self.default = old.default if steady and self.lends_default() else None

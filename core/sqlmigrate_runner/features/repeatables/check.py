@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 
 from ...engine.attempts import Attempts
 from ...engine.check import Check
-from ...errors import FileError, Unsupported
+from ...errors import FileError
+from ...migrations.survey import survey
 
 if TYPE_CHECKING:
     from ...database.drivers import Row
-    from ...migrations.folder import Migration
+    from ...migrations.migration import Migration
     from ...migrations.program import Program
     from .definitions import Definitions, Removal
 
 
 class Repeatables(Check):
-    order = 80
     removal: Removal | None = None
     # The server's objects before the file, where it may drop more than it names and they can be listed.
     objects: set[Row] | None = None
@@ -71,7 +71,8 @@ class Repeatables(Check):
         self.migrations[len(done) :] = [each for each in history.due() if each not in done]
         if removal.is_blind and self._resting_on(set(), migration, anything=True):
             self.session.reporter.notice(
-                f"{migration.name} may drop more than it names. Any repeatable file that made such a thing will run again."
+                f"{migration.name} may drop more than it names. "
+                "Any repeatable file that made such a thing will run again."
             )
 
     def _settled_after(self, migration: Migration) -> list[Migration]:
@@ -100,15 +101,11 @@ class Repeatables(Check):
         for migration in self.history.folder.repeatable:
             # A file that must not run is refused in its turn.
             with suppress(FileError):
-                found[migration.key] = Definitions(reader.read(migration))
+                found[migration.key] = Definitions(survey(migration, reader))
         return {key: definitions for key, definitions in found.items() if definitions.text}
 
     def _list_objects(self) -> set[Row] | None:
-        try:
-            query = self.session.dialect.part("objects").QUERY
-        except Unsupported:
-            return None
-        return {tuple(row) for row in self.session.query(query)}
+        from .dialects import OBJECTS
 
-
-GATE = Repeatables
+        query = OBJECTS.get(self.session.dialect.family)
+        return {tuple(row) for row in self.session.query(query)} if query else None

@@ -8,8 +8,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ...migrations.program import Program, Step
+from ...migrations.program import Program
 from ...sql.effects import IF_EXISTS, Effect
+from ...sql.step import Step
 from ...sql.syntax import NAME, WORD_CHAR, name_parts
 
 _KIND = r"(?:TABLES?|VIEW|TRIGGER|FUNCTION|PROCEDURE|PROC|ROUTINE|AGGREGATE|EVENT|MACRO|POLICY|RULE|INDEX|SEQUENCE)"

@@ -3,7 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from sqlmigrate_runner.database.session import Session
+from sqlmigrate_runner.database.borrow import borrow
+from sqlmigrate_runner.features.audit.dialects import privileges_of
 from sqlmigrate_runner.features.audit.writers.server import survey
 from sqlmigrate_runner.reporter import Reporter
 from sqlmigrate_runner.settings import Settings
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.on("postgres", "mariadb", "mysql")
 
 @contextmanager
 def session_on(connection):
-    with Session.borrow(connection, Settings(), Reporter()) as session:
+    with borrow(connection, Settings(), Reporter()) as session:
         yield session
 
 
@@ -46,7 +47,7 @@ def test_the_grants_leave_a_login_its_rows_and_no_ddl(db, app):
     assert any(f"through {app}_role" in reason for reason in before)
     assert any("through" not in reason for reason in before)
     with session_on(db.connect()) as session:
-        db.execute(*session.dialect.part("privileges").app_grants(session, app))
+        db.execute(*privileges_of(session.dialect).app_grants(session, app))
     assert reasons(db, app) == []
     db.execute("CREATE TABLE later (id serial, n int)")
     cursor = db.connect(user=app, password="pw").cursor()
@@ -76,7 +77,7 @@ def test_what_everyone_is_granted_counts_for_each_login(db, app, request):
     )
     assert f"DROP ON `{db.name}`.* (through PUBLIC)" in reasons(db, app)
     with session_on(db.connect()) as session:
-        db.execute(*session.dialect.part("privileges").app_grants(session, app))
+        db.execute(*privileges_of(session.dialect).app_grants(session, app))
     assert reasons(db, app) == []
 
 
@@ -103,7 +104,7 @@ def test_rights_that_reach_a_login_without_a_grant_to_it_count(make_db, request,
     if holder == "base":
         db.execute(f"GRANT base TO {name}")
     with session_on(db.connect()) as session:
-        db.execute(*session.dialect.part("privileges").app_grants(session, name))
+        db.execute(*privileges_of(session.dialect).app_grants(session, name))
     assert reasons(db, name) == []
     with pytest.raises(Exception, match="denied"):
         create("v")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
 from ....sql.effects import Effect
+from ....sql.step import Step
 from . import Generic
 from .traffic import LockWaits
 

@@ -7,8 +7,9 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ...session import Session
 
 _VARIABLE = re.compile(r"(?<![@\w])@[`'\"]?([\w.$]+)")
@@ -47,6 +48,9 @@ class State:
     def text(self, step: Step) -> str:
         """The statement as it is sent."""
         return step.statement.text
+
+    def after(self, step: Step) -> None:
+        """Straight after a statement that does more than change rows."""
 
     def writes_may_stick(self, program: Program) -> bool:
         """Whether a rollback may fail to undo the file's changes to rows. Asked once for each file."""

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from ....errors import DatabaseError
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
+from ....sql.step import Step
 from ...session import Session
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ....errors import LockError, MigrationError, Unsupported, UsageError
 from ...lock import Lock, SessionLock, lost
-from .. import Dialect, Lookalike, version_numbers
+from .. import Dialect, Isolation, Lookalike, version_numbers
 
 if TYPE_CHECKING:
     from ...session import Session
@@ -21,11 +21,12 @@ _FACTS = """
 SELECT DATABASE(), VERSION(), @@sql_mode, @@lower_case_table_names, @@version_comment, @@read_only
 /*M! , (SELECT variable_value FROM information_schema.global_variables WHERE variable_name = 'WSREP_ON') */
 """
+_LOGS_STATEMENTS = "SELECT @@log_bin AND @@binlog_format = 'STATEMENT'"
 _OTHERS = r"(?i)TiDB|Vitess|PlanetScale|SingleStore|MemSQL|StarRocks|Doris|OceanBase|ClickHouse|Databend"
 
 
 class MySQL(Dialect):
-    name = "mysql"
+    name = family = "mysql"
     lookalike = "mysqlwire"
     drivers = ("MySQLdb", "pymysql")
     requirement = "mysqlclient, which the `mysql` extra brings, or PyMySQL"
@@ -76,6 +77,13 @@ class MySQL(Dialect):
         # Straight after a commit autocommit is still off, unless a procedure has turned it on.
         if not just_committed or session.driver.connection.get_autocommit():
             self._set_autocommit(0)
+
+    def begin_at(self, isolation: Isolation) -> None:
+        self.begin()
+        # A binary log of statements allows no weaker level.
+        if isolation is Isolation.COMMITTED and self.session.value(_LOGS_STATEMENTS):
+            isolation = Isolation.SNAPSHOT
+        self.session.send(f"SET TRANSACTION ISOLATION LEVEL {isolation.value}")
 
     def commit(self, *, lazily: bool = False) -> None:
         self.session.send("COMMIT AND NO CHAIN NO RELEASE")

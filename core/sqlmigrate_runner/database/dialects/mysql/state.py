@@ -8,8 +8,9 @@ from decimal import Decimal
 from typing import Any
 
 from ....errors import DatabaseError
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ...session import Session
 from ..generic.state import State
 from . import as_text

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ....errors import DatabaseError, cleaning_up
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ....sql.syntax import name_parts
 from ..generic.traffic import Blocker, LockWaits
 from . import as_text
@@ -18,6 +19,8 @@ from .state import looks_back
 _TIMEOUT, _DEADLOCK = "1205", "1213"
 # Under innodb_snapshot_isolation, a row changed after our snapshot. As in a deadlock, the whole transaction is undone.
 _ROW_CHANGED = "1020"
+# What MySQL answers to NOWAIT.
+_WOULD_WAIT = "3572"
 _FOR_EVER = 31_536_000
 # A table of this many rows or bytes takes long enough to build on that the work is worth keeping.
 _LARGE = """
@@ -100,7 +103,7 @@ class MySQLLockWaits(LockWaits):
             self.session.send("UNLOCK TABLES")
 
     def is_timeout(self, error: DatabaseError) -> bool:
-        return error.code in (_TIMEOUT, _DEADLOCK, _ROW_CHANGED)
+        return error.code in (_TIMEOUT, _WOULD_WAIT, _DEADLOCK, _ROW_CHANGED)
 
     def blockers(self, step: Step | None) -> list[Blocker]:
         try:

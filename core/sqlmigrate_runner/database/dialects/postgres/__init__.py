@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ....errors import DatabaseError, LockError, Unsupported
 from ...lock import Lock, SessionLock, lost
-from .. import Dialect, Lookalike
+from .. import Dialect, Isolation, Lookalike
 from . import home, owner
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint <<
 
 
 class Postgres(Dialect):
-    name = "postgres"
+    name = family = "postgres"
     lookalike = "pgwire"
     drivers = ("psycopg", "psycopg2")
     requirement = "psycopg[binary], which the `postgres` extra brings"
@@ -80,6 +80,9 @@ class Postgres(Dialect):
 
     def lock(self) -> Lock:
         return (_TransactionLock if self.pooled else _SessionLock)(self.session)
+
+    def begin_at(self, isolation: Isolation) -> None:
+        self.session.send(f"BEGIN ISOLATION LEVEL {isolation.value}")
 
     def commit(self, *, lazily: bool = False) -> None:
         if lazily and self.commits_lazily:

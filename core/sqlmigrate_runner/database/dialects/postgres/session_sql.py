@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ....errors import DatabaseError, FileError, UsageError, cleaning_up
-from ....migrations.program import Reader, Step
+from ....migrations.reader import Reader
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ...session import Session
 from .language import LANGUAGE
 from .state import PostgresState

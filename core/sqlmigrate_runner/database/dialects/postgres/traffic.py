@@ -7,13 +7,14 @@ import re
 from typing import Any
 
 from ....errors import DatabaseError, StatementError
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ....sql.syntax import NAME, WORD_CHAR
 from ..generic.traffic import Blocker, LockWaits
 from . import Postgres
 
-_LOCK_NOT_AVAILABLE, _DEADLOCK = "55P03", "40P01"
+_LOCK_NOT_AVAILABLE, _DEADLOCK, _CONCURRENT_UPDATE = "55P03", "40P01", "40001"
 # Other sessions' locks on the tables that a statement names, their partitions and their foreign-key neighbours.
 _HOLDERS = """
 WITH RECURSIVE named AS (
@@ -73,7 +74,7 @@ class PostgresLockWaits(LockWaits):
         self.session.send(f"SET {self.scope} lock_timeout = {seconds and max(1, round(seconds * 1000)):.0f}")
 
     def is_timeout(self, error: DatabaseError) -> bool:
-        return error.code in (_LOCK_NOT_AVAILABLE, _DEADLOCK)
+        return error.code in (_LOCK_NOT_AVAILABLE, _DEADLOCK, _CONCURRENT_UPDATE)
 
     def _holders(self, step: Step | None) -> list[tuple[Any, ...]]:
         words = re.findall(f'"([^"]+)"|({WORD_CHAR}+)', step.code[:100_000].lower()) if step else []

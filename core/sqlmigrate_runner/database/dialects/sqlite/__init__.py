@@ -30,7 +30,7 @@ def set_wait(session: Session, milliseconds: int) -> None:
 
 
 class SQLite(Dialect):
-    name = "sqlite"
+    name = family = "sqlite"
     drivers = ("sqlite3",)
     in_a_file, in_run = True, False
     types = {"key": "text", "text": "text", "number": "integer"}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ....errors import FileError
-from ....migrations.program import Step
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ...session import Session
 
 

@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from ....errors import DatabaseError, Place, StatementError, cleaning_up
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
 from ....plural import count
 from ....sql.effects import Effect
+from ....sql.step import Step
 from ....sql.syntax import NAME
 from ...session import Session
 from ..generic.state import State
+from .layout import take_effect
 
 # The pragmas that belong to the connection, by when they can be put back.
 _ANY_TIME = frozenset(
@@ -91,6 +93,10 @@ class SQLiteState(State):
     def text(self, step: Step) -> str:
         keep_off = self.drops and Effect.EARLY in step.effects and "foreign_keys" in step.code.lower()
         return "PRAGMA foreign_keys = OFF" if keep_off else step.statement.text
+
+    def after(self, step: Step) -> None:
+        if Effect.LAYOUT in step.effects:
+            take_effect(self.session, step)
 
     def save(self, program: Program, changed: dict[str, str | None]) -> Any:
         return None if self.orphans is None else {"orphans": [[*key, count] for key, count in self.orphans.items()]}

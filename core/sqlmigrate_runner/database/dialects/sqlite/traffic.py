@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....errors import DatabaseError
-from ....migrations.program import Step
+from ....sql.step import Step
 from ..generic.traffic import Blocker, LockWaits
 from . import BUSY_MILLISECONDS, is_busy, set_wait
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ....errors import DatabaseError, StatementError, cleaning_up
-from ....migrations.program import Program, Step
+from ....migrations.program import Program
+from ....sql.step import Step
 from ..generic.traffic import LockWaits
 from . import DEPTH
 

@@ -1,1 +1,13 @@
-"""The SQL of each database."""
+"""How each database tells who may change its schema."""
+
+from __future__ import annotations
+
+from ....database.dialects import Dialect
+from ..privileges import Privileges
+from . import mysql, postgres
+
+_PRIVILEGES: dict[str, Privileges] = {"postgres": postgres, "mysql": mysql}
+
+
+def privileges_of(dialect: Dialect) -> Privileges:
+    return dialect.choose(_PRIVILEGES, "listing logins")

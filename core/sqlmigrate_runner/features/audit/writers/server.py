@@ -8,6 +8,7 @@ from ....database.ledger import Ledger
 from ....database.session import Session
 from ....errors import DatabaseError, Unsupported
 from ...adopt.foreign import Foreign, ledgers_in
+from ..dialects import privileges_of
 from ..privileges import Roles
 from .found import OURS
 
@@ -38,7 +39,7 @@ def survey(session: Session) -> Server:
         for ledger in ledgers_in(session.catalog(), any_schema=True)
     ]
     try:
-        return Server(ours + theirs, dialect.part("privileges").ddl_roles(session))
+        return Server(ours + theirs, privileges_of(dialect).ddl_roles(session))
     except Unsupported:
         return Server(ours + theirs, None)
 

@@ -15,13 +15,11 @@ from ....schema.catalog import Column
 from ..keys import Keys
 from ..table import Key
 
-_WOULD_WAIT, _TIMEOUT = "3572", "1205"
 _ESTIMATE = "SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
 _WITHOUT_TRANSACTIONS = """
 SELECT table_name FROM information_schema.tables JOIN information_schema.engines USING (engine)
 WHERE table_schema = DATABASE() AND transactions = 'NO' LIMIT 1000000
 """
-_LOGS_STATEMENTS = "SELECT @@log_bin AND @@binlog_format = 'STATEMENT'"
 _INSTANT = re.compile(r"FROM_UNIXTIME\(([\d.]+)\)")
 # More seconds than clocks go back by, and the last instant that every server can spell.
 _CLOCK_CHANGE, _LAST_INSTANT = 3 * 3600, 2**31 - 1
@@ -39,7 +37,6 @@ _LITERALS = (
 
 
 class MySQLKeys(Keys):
-    conflicts = {_WOULD_WAIT: _TIMEOUT}
     # InnoDB ends a deadlock by failing the smaller transaction, the app's. A batch that never waits is in none.
     at_once = " NOWAIT"
 
@@ -50,13 +47,6 @@ class MySQLKeys(Keys):
     @staticmethod
     def without_transactions(session: Session) -> set[str]:
         return {as_text(name).lower() for (name,) in session.query(_WITHOUT_TRANSACTIONS)}
-
-    @staticmethod
-    def begin(session: Session, *, snapshot: bool) -> None:
-        session.dialect.begin()
-        # The stricter level locks what a change reads. A binary log of statements allows no other.
-        strict = snapshot or session.value(_LOGS_STATEMENTS)
-        session.send(f"SET TRANSACTION ISOLATION LEVEL {'REPEATABLE READ' if strict else 'READ COMMITTED'}")
 
     @staticmethod
     @contextmanager
@@ -119,6 +109,3 @@ def _test(name: str, operator: str, literal: str) -> str:
         if ">" not in operator:
             tests.append(f"{name} <= FROM_UNIXTIME(IF({steady}, {seconds}, {later}))")
     return f"({' AND '.join(tests)})"
-
-
-KEYS = MySQLKeys

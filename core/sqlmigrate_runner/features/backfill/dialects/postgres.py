@@ -17,8 +17,6 @@ UNION ALL SELECT tablename::text, definition FROM pg_rules WHERE schemaname <> '
 
 
 class PostgresKeys(Keys):
-    conflicts = {"40001": "55P03"}
-
     @staticmethod
     def is_missing(error: DatabaseError) -> bool:
         return error.code in ("42P01", "42703")
@@ -26,11 +24,6 @@ class PostgresKeys(Keys):
     @staticmethod
     def routines(session: Session, catalog: Catalog) -> list[tuple[str, str | None]]:
         return [(name, text) for name, text in session.query(_ROUTINES)]
-
-    @staticmethod
-    def begin(session: Session, *, snapshot: bool) -> None:
-        # The stricter level fails on a row that an app has just written, so it is used only where that is the point.
-        session.send(f"BEGIN ISOLATION LEVEL {'REPEATABLE READ' if snapshot else 'READ COMMITTED'}")
 
     def literal(self, name: str, column: Column) -> str:
         # A bare literal takes the column's type and collation. JSON spells times alike under every DateStyle.
@@ -57,6 +50,3 @@ class PostgresKeys(Keys):
     def hurry(self) -> None:
         # Far below deadlock_timeout, so that it is the batch that gives way, and not the app.
         self.session.send("SET LOCAL lock_timeout = 50")
-
-
-KEYS = PostgresKeys

@@ -42,6 +42,3 @@ class SQLiteKeys(Keys):
         # It takes no lock here, and only puts the connection's busy timeout back afterwards.
         with self.session.lock.for_run():
             yield
-
-
-KEYS = SQLiteKeys

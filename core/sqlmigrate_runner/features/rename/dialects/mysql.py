@@ -255,6 +255,3 @@ class MySQLRename(Rename):
         names = filter(self.keeps_name, (index.name for index in self.indexes))
         renames = [f"RENAME INDEX {self.quote(self.copy_name(name))} TO {self.quote(name)}" for name in names]
         return sql + self.farewell("drop-column") + self._alter(f"DROP COLUMN {self.OLD}", *renames)
-
-
-RENAME = MySQLRename

@@ -187,6 +187,3 @@ class PostgresRename(Rename):
         for name in filter(self.keeps_name, (each.name for each in self.constraints(CHECK, FOREIGN_KEY))):
             sql += f"{alter} RENAME CONSTRAINT {self.quote(self.copy_name(name))} TO {self.quote(name)};\n"
         return sql
-
-
-RENAME = PostgresRename

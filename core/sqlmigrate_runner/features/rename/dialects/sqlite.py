@@ -225,6 +225,3 @@ class SQLiteRename(Rename):
             f"ALTER TABLE {table} DROP COLUMN {new};\n"
             f"{self.farewell('rename-column')}ALTER TABLE {table} RENAME COLUMN {old} TO {new};\n"
         )
-
-
-RENAME = SQLiteRename

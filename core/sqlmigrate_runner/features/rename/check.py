@@ -1,0 +1,45 @@
+"""Lets a rename begin only where it can end, and keeps `migrate` held until its new column is filled."""
+
+from __future__ import annotations
+
+from ...engine.check import Check, Sections
+from ...migrations.migration import Migration
+from . import has_renames
+
+
+class RenameCheck(Check):
+    def status(self) -> Sections:
+        from .phases import read_phases
+        from .progress import unfinished_backfills
+
+        renames = read_phases(self.history, unfinished_backfills(self.session))
+        return {"renames": renames} if renames else {}
+
+    def before_run(self, migrations: list[Migration]) -> None:
+        if has_renames(self.history) or any("rename_" in migration.name for migration in migrations):
+            from .admission import announce, require_support
+
+            require_support(self.history, migrations)
+            if not self.dry_run:
+                announce(self.history, migrations)
+
+    def after_run(self) -> None:
+        if has_renames(self.history):
+            from .admission import announce
+
+            with self.session.lock.in_hand():
+                announce(self.history)
+
+    def when_idle(self) -> None:
+        from .admission import announce
+        from .progress import is_filling
+
+        if is_filling(self.history):
+            with self.session.locked(), self.session.lock.in_hand():
+                self.history.refresh()
+                announce(self.history)
+
+    def before_success(self) -> None:
+        from .progress import hold_until_filled
+
+        hold_until_filled(self.history)
