@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..sql.parsing import Node, Nodes, walk
-from .model import HISTORY, TEMPORARY, Column, Key, Schema, Site, Table, Thing
+from ..sql.parsing import Cursor, Node, Nodes, walk
+from .model import HISTORY, TEMPORARY, Column, Constraint, Key, Schema, Site, Table, Thing
+from .traits import Traits
 from .verdict import Change, Finding
 from .wording import HARMS, RULES, SAFE_WAYS
-
-if TYPE_CHECKING:
-    from .dialects import Rules
 
 
 @dataclass
@@ -27,6 +25,31 @@ class Transition:
     touched: dict[int, Table] = field(default_factory=dict)
     sites: dict[tuple[str, object], Site] = field(default_factory=dict)
     locked: set[int] = field(default_factory=set)
+
+
+class Rules(Traits):
+    """The base class of a dialect: its traits, and the hooks that are handed the reading of a file.
+
+    A reading calls these hooks and they call it back, so the two classes share this module.
+    """
+
+    def read(self, reading: Reading, cursor: Cursor) -> bool:
+        """Reads a statement that is particular to this database, and says whether it was one."""
+        return False
+
+    def alter(self, reading: Reading, table: Table, cursor: Cursor) -> bool:
+        """The same for an action of ALTER TABLE."""
+        return False
+
+    def selects_into_tables(self, reading: Reading) -> bool:
+        return False
+
+    def validation_blocks(self, reading: Reading, constraint: Constraint, on: Column | None) -> bool:
+        """`on` is the column that the check or foreign key is defined with."""
+        return True
+
+    def retyping_rewrites(self, reading: Reading, table: Table, old: Column, new: Column) -> bool:
+        return old.type != new.type
 
 
 class Reading:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ...schema.catalog import CHECK, PRIMARY_KEY
 from ..model import Column, Constraint, Table
-from ..reading import Reading
-from . import Rules
+from ..reading import Reading, Rules
 from .mysql import MySQL
 
 

@@ -10,10 +10,10 @@ from ...schema.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
 from ...sql.parsing import Cursor, Node, Nodes, parse, separated, spell, words
 from ..dropping import empty
 from ..model import Column, Constraint, Table
-from ..reading import Reading
+from ..reading import Reading, Rules
 from ..statements import read, read_block
+from ..traits import kinds
 from ..types import Type
-from . import Rules, kinds
 
 _BYTES = {"latin1": 1, "latin2": 1, "ascii": 1, "binary": 1, "cp1250": 1, "cp1251": 1, "ucs2": 2, "utf8mb3": 3}
 _USUAL_CHARSET = "utf8mb4"

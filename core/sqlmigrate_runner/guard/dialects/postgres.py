@@ -11,9 +11,9 @@ from ...schema.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
 from ...sql.parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
 from ..dropping import index_home
 from ..model import INDEX, Column, Constraint, Table
-from ..reading import Reading
+from ..reading import Reading, Rules
 from ..statements import read_text
-from . import Rules, kinds
+from ..traits import kinds
 
 _SUFFIXES = {PRIMARY_KEY: "pkey", UNIQUE: "key", FOREIGN_KEY: "fkey", CHECK: "check", EXCLUDE: "excl", INDEX: "idx"}
 _STABLE = """

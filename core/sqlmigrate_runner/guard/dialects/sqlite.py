@@ -5,8 +5,7 @@ from __future__ import annotations
 from ...database.dialects.sqlite.language import SYNTAX
 from ...sql.parsing import Cursor
 from ..model import Column, Constraint, Table
-from ..reading import Reading
-from . import Rules
+from ..reading import Reading, Rules
 
 # In the order in which SQLite tries them.
 _AFFINITIES = (("int", "number"), ("char", "text"), ("clob", "text"), ("text", "text"), ("blob", "blob"))

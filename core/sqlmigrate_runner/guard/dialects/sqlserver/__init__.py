@@ -12,10 +12,10 @@ from ...altering import redefine, rename_constraint
 from ...definitions import attach, default_of, named
 from ...dropping import drop_constraint, empty, move_table, rename_column
 from ...model import INDEX, Column, Constraint, Table
-from ...reading import Reading
+from ...reading import Reading, Rules
 from ...statements import read_text
+from ...traits import kinds
 from ...types import Type
-from .. import Rules, kinds
 from . import batches
 
 _YEARS = {10: 2008, 11: 2012, 12: 2014, 13: 2016, 14: 2017, 15: 2019, 16: 2022, 17: 2025}
