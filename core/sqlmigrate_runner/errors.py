@@ -30,7 +30,8 @@ class Place:
         start = max(0, min((self.column or 0) - _EXCERPT // 2, len(self.source) - _EXCERPT))
         if self.source.lstrip().startswith(ELIDED):
             start = max(start, self.source.index(ELIDED) + len(ELIDED))
-        before, after = "..." * (start > 0), "..." * (start + _EXCERPT < len(self.source))
+        before = ELIDED if start > 0 else ""
+        after = ELIDED if start + _EXCERPT < len(self.source) else ""
         shown = self.source[start : start + _EXCERPT]
         text = "".join(char if char.isprintable() else " " for char in shown)
         lines = [f"{self.line} | {before}{text.rstrip()}{after}"]

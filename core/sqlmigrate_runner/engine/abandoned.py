@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..errors import PartlyApplied
+from ..migrations.migration import Migration
+from ..migrations.program import Program
 from .attempts import Attempt, Attempts
-from .check import Check
-
-if TYPE_CHECKING:
-    from ..migrations.migration import Migration
-    from ..migrations.program import Program
+from .check import Check, Sections
 
 
 class Abandoned(Check):
-    def status(self) -> dict[str, list[dict[str, object]]]:
-        items = [{"version": key, "text": _describe(key, attempt)} for key, attempt in self._abandoned().items()]
-        return {"abandoned": [{**item} for item in items]} if items else {}
+    def status(self) -> Sections:
+        abandoned = self._abandoned()
+        if not abandoned:
+            return {}
+        return {"abandoned": [{"version": key, "text": _describe(key, attempt)} for key, attempt in abandoned.items()]}
 
     def before_run(self, migrations: list[Migration]) -> None:
         self.abandoned, self.last = self._abandoned(), migrations[-1]
@@ -36,7 +34,7 @@ class Abandoned(Check):
 
     def _abandoned(self) -> dict[str, Attempt]:
         attempts, folder = Attempts(self.session).read(), self.history.folder
-        present = {migration.key for migration in (*folder.versioned.values(), *folder.repeatable)} if attempts else ()
+        present = {migration.key for migration in folder.migrations}
         return {key: attempt for key, attempt in attempts.items() if key not in present}
 
 

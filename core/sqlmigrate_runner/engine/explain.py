@@ -47,7 +47,9 @@ def secrets_of(program: Program, step: Step | None = None) -> Secrets:
         # The file may have changed or gone, which must not take the place of the server's error.
         with suppress(FileError):
             steps += (each for each in islice(program.written(), _OPENING_STEPS) if each.effects is not Effect.DATA)
-    return Secrets(each.statement for each in ([*steps, step] if step else steps))
+    if step:
+        steps.append(step)
+    return Secrets(each.statement for each in steps)
 
 
 def _hide_secrets(error: DatabaseError, program: Program, step: Step | None) -> None:

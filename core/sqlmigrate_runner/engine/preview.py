@@ -20,7 +20,9 @@ def preview(history: History, checks: Sequence[Check]) -> Iterator[tuple[str, st
     migrations, reader = history.due(), reader_for(history.session)
     attempts = Attempts(history.session).read()
     tell_warnings(checks)
-    for check in checks if migrations else ():
+    if not migrations:
+        return
+    for check in checks:
         check.before_run(migrations)
     for migration in migrations:
         program, earlier = survey(migration, reader), attempts.get(migration.key)

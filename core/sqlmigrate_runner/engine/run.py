@@ -43,13 +43,8 @@ class Run:
         durability = self.executor.durability
         try:
             migrations = self.executor.retry(migrations[0].name).run(lambda: self._prepare(migrations))
-            with ExitStack() as stack:
-                for check in self.checks if migrations else ():
-                    stack.enter_context(cleaning_up(check.after_run))
-                stack.enter_context(self.executor.in_use())
-                stack.enter_context(self.session.driver.hearing_warnings(self._warn))
-                stack.enter_context(durability.confirming())
-                self._apply_all(Queue(self.reader, migrations))
+            if migrations:
+                self._apply_all(migrations)
         except BaseException as error:
             vars(error)["unconfirmed"] = durability.unconfirmed()
             raise
@@ -67,12 +62,20 @@ class Run:
                 self.history.repeatables.create()
             self._attempts = self.executor.attempts.read()
             tell_warnings(self.checks)
-            for check in self.checks if migrations else ():
-                check.before_run(migrations)
+            if migrations:
+                for check in self.checks:
+                    check.before_run(migrations)
         return migrations
 
-    def _apply_all(self, queue: Queue) -> None:
-        with self.session.while_waiting(queue.read_ahead):
+    def _apply_all(self, migrations: list[Migration]) -> None:
+        queue = Queue(self.reader, migrations)
+        with ExitStack() as stack:
+            for check in self.checks:
+                stack.enter_context(cleaning_up(check.after_run))
+            stack.enter_context(self.executor.in_use())
+            stack.enter_context(self.session.driver.hearing_warnings(self._warn))
+            stack.enter_context(self.executor.durability.confirming())
+            stack.enter_context(self.session.while_waiting(queue.read_ahead))
             while program := queue.take():
                 try:
                     self._apply(program)

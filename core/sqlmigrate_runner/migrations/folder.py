@@ -24,6 +24,11 @@ class Folder(NamedTuple):
     versioned: dict[Version, Migration]
     repeatable: list[Migration]
 
+    @property
+    def migrations(self) -> list[Migration]:
+        """All of them, in the order in which a new database gets them."""
+        return [*self.versioned.values(), *self.repeatable]
+
     @classmethod
     def read(cls, directory: str, encoding: str) -> Folder:
         files, folders = _listing(directory)

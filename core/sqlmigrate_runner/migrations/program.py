@@ -51,7 +51,8 @@ class Program:
 
     def steps(self) -> Iterator[Step]:
         """What is sent to the server, in order. The transaction around a transactional file is the runner's."""
-        for step in self.written() if self.kept is None else self.kept:
+        written = self.written() if self.kept is None else self.kept
+        for step in written:
             if self._left_out(step):
                 continue
             if self.transactional and step.effects & CONTROL:

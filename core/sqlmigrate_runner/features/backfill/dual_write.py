@@ -10,7 +10,8 @@ from ...schema.catalog import Table
 from ...schema.triggers import assigns, fires, writes
 from ...sql.syntax import name_parts
 from ..apps.table import Release
-from .job import Job, find_table, own_name
+from .file import own_name
+from .job import Job, find_table
 
 
 def objection(job: Job, releases: Sequence[Release], *, confirmed: bool, planned: Sequence[str] = ()) -> Held | None:

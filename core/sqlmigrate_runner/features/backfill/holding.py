@@ -19,7 +19,8 @@ from ..apps.table import Apps
 from ..lint.judging import guard_for
 from .backlog import Backlog
 from .dual_write import objection
-from .job import Job, own_name
+from .file import own_name
+from .job import Job
 from .overtaking import overtakes
 from .queueing import is_quick
 from .table import CLOSED, DONE, QUEUED, BackfillQueue, BackfillRow

@@ -68,7 +68,7 @@ class BackfillQueue(OwnTable):
 
     def read_for_update(self, version: str, *, lock: bool) -> BackfillRow:
         """Reads a row and keeps other runners from it until the transaction ends."""
-        return self._select(f"WHERE version = ?{' FOR UPDATE' * lock}", version)[0]
+        return self._select("WHERE version = ? FOR UPDATE" if lock else "WHERE version = ?", version)[0]
 
     def insert(self, progress: BackfillRow) -> None:
         # A version row that was deleted by hand leaves its backfill's row behind.

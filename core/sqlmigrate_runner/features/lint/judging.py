@@ -29,7 +29,7 @@ def lint_files(guard: Guard, folder: Folder, since: Version | None) -> list[Verd
     if since is not None and since != Version(0) and since not in folder.versioned:
         raise UsageError(f"no file has the version {since}", hint="give --since the newest deployed version, or 0")
     verdicts = []
-    for migration in (*folder.versioned.values(), *folder.repeatable):
+    for migration in folder.migrations:
         if since is not None and migration.version is not None and migration.version <= since:
             guard.replay(migration)
             continue
