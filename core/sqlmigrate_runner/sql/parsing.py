@@ -45,14 +45,17 @@ END = Node("end", "", 0)
 Nodes = Sequence[Node]
 
 
-def parse(text: str, syntax: Syntax, *, single: bool = False) -> list[Node]:
-    """In a `single` statement, stops at the rows of an INSERT, which can be huge and say nothing of the schema."""
+def parse(text: str, syntax: Syntax, *, single: bool = False, lenient: bool = False) -> list[Node]:
+    """In a `single` statement, stops at the rows of an INSERT, which can be huge and say nothing of the schema.
+
+    A `lenient` reading raises nothing: a bracket that is never closed ends with the text, and one too deep is empty.
+    """
     top: list[Node] = []
     current = top
     open_: list[tuple[Node, list[Node]]] = []
     for token in syntax.tokens(text):
         node = Node(*token)
-        if node.up in _CLOSERS:
+        if node.up in _CLOSERS and not (lenient and len(open_) == _DEPTH):
             if len(open_) == _DEPTH:
                 raise Unreadable(f"its brackets are more than {_DEPTH} deep")
             current.append(node)
@@ -65,7 +68,7 @@ def parse(text: str, syntax: Syntax, *, single: bool = False) -> list[Node]:
             current.append(node)
             if node.up == "VALUES" and top[0].up in ("INSERT", "REPLACE") and single and not open_:
                 break
-    if open_:
+    if open_ and not lenient:
         raise Unreadable("a bracket is never closed")
     return top
 
@@ -100,7 +103,7 @@ def spell(nodes: Nodes) -> str:
     """The text again, on one line and without comments."""
     pieces = []
     for at, node in enumerate(nodes):
-        gap = " " * (at > 0 and node.start > nodes[at - 1].end)
+        gap = " " if at > 0 and node.start > nodes[at - 1].end else ""
         pieces.append(gap + (f"{node.up}{spell(node.items)}{_CLOSERS[node.up]}" if node.up in _CLOSERS else node.text))
     return "".join(pieces)
 
@@ -156,6 +159,9 @@ class Cursor:
 
     def peek(self, ahead: int = 0) -> Node:
         return self.nodes[self.at + ahead] if self.at + ahead < len(self.nodes) else END
+
+    def previous(self, back: int = 1) -> Node:
+        return self.nodes[self.at - back] if self.at >= back else END
 
     def next(self) -> Node:
         if self.at >= len(self.nodes):

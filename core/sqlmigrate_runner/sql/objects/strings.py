@@ -1,0 +1,33 @@
+"""The SQL that code may put together from strings."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+
+from ..parsing import Node, Nodes
+
+# Stands for a value that is known only at run time.
+_GAP = "%s"
+_ENDS_EXPRESSION = frozenset("; , = := THEN ELSE WHEN END USING INTO FROM LOOP EXEC EXECUTE SET SELECT".split())
+
+
+def templates(nodes: Nodes, skipped: Container[Node], joiners: Container[str] = ("||", "+")) -> Iterator[str]:
+    """Each string, joined to those that it is concatenated with, and with a gap for any other operand."""
+    pieces: list[str] = []
+    before = ""
+    for node in nodes:
+        if node.items:
+            yield from templates(node.items, skipped, ("||", "+", ",") if before == "CONCAT" else ("||", "+"))
+        if node.kind == "string" and node not in skipped:
+            if pieces and before not in joiners:
+                yield "".join(pieces)
+                pieces = []
+            pieces.append(node.value)
+        elif pieces and before in joiners:
+            pieces.append(_GAP)
+        elif pieces and node.up in _ENDS_EXPRESSION and node.up not in joiners:
+            yield "".join(pieces)
+            pieces = []
+        before = node.up
+    if pieces:
+        yield "".join(pieces)
