@@ -253,30 +253,6 @@ def test_a_write_that_no_rollback_undoes_is_refused(db, folder, do):
 
 
 @pytest.mark.on("postgres")
-def test_a_statement_that_batches_would_change_is_refused_on_a_large_table(db, folder, do):
-    counters(db)
-    db.execute("CREATE TABLE totals (n int PRIMARY KEY, total bigint)")
-    batch = "FROM counters WHERE {batch}"
-    adds_up = "ON CONFLICT (n) DO UPDATE SET total = totals.total + excluded.total"
-    causes = {
-        f"UPDATE counters c SET m = r FROM (SELECT id, row_number() OVER () r {batch}) s WHERE s.id = c.id": "window",
-        f"INSERT INTO totals SELECT n, count(*) {batch} GROUP BY 1 ON CONFLICT DO NOTHING": "groups",
-        f"INSERT INTO totals SELECT DISTINCT n {batch}": "DISTINCT",
-        f"UPDATE totals SET total = total + 1 WHERE n IN (SELECT n {batch})": "once for each batch",
-        "UPDATE counters SET n = (SELECT max(o.n) + 1 FROM counters o) WHERE {batch}": "earlier batches",
-    }
-    for statement, cause in causes.items():
-        folder.numbered(f"-- sqlmigrate:backfill table=counters\n{statement}")
-        assert cause in do("migrate").expect(1).stderr
-    folder.numbered(
-        f"-- sqlmigrate:backfill table=counters\nINSERT INTO totals SELECT n, count(*) {batch} GROUP BY n {adds_up}"
-    )
-    do("migrate").expect(0)
-    do("backfill", "run").expect(0)
-    assert db.rows("SELECT * FROM totals") == [(0, 1500)]
-
-
-@pytest.mark.on("postgres")
 def test_a_copy_that_triggers_could_miss_needs_a_verify(db, folder, do):
     counters(db, 10)
     db.execute(

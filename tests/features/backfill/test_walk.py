@@ -184,9 +184,10 @@ def test_a_failing_batch_names_its_line_and_keeps_the_earlier_ones(db, folder, d
 @pytest.mark.on("sqlite")
 def test_a_long_reader_does_not_shrink_the_batches(db, folder, do):
     counters(db)
-    db.execute("CREATE TABLE sizes (size int)")
+    db.execute("CREATE TABLE starts (start int)")
+    start = "(SELECT rows_done FROM sqlmigrate_versions_backfills)"
     folder.numbered(
-        "-- sqlmigrate:backfill table=counters\nINSERT INTO sizes SELECT count(*) FROM counters WHERE {batch}"
+        f"-- sqlmigrate:backfill table=counters\nINSERT INTO starts SELECT {start} FROM counters WHERE {{batch}}"
     )
     do("migrate").expect(0)
     reader = db.connect()
@@ -196,4 +197,4 @@ def test_a_long_reader_does_not_shrink_the_batches(db, folder, do):
     assert "retrying" in process.stderr.readline()
     reader.execute("COMMIT")
     finish(process).expect(0)
-    assert db.column("SELECT size FROM sizes WHERE size > 0")[0] == 100
+    assert db.value("SELECT count(*) FROM starts WHERE start = 0") == 100

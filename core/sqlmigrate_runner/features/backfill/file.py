@@ -15,9 +15,10 @@ from ...sql.effects import Effect
 from ...sql.step import Step
 from ...sql.syntax import NAME, name_parts, unquote
 from ..lint.judging import guard_for
-from .dependence import indivisible, reads
+from .dividing import Writes
 from .keys import Keys
 from .moving import moves_rows
+from .rereading import reads
 from .table import BackfillRow
 from .template import Template
 
@@ -135,14 +136,13 @@ class BackfillFile:
         any_column = not change.column or not all(each.step.code[:6].upper() == "UPDATE" for each in self.templates)
         return own_name(change.table) in self.names and (any_column or (change.column or "").lower() in self.names)
 
-    def require_divisible(self, keys: Keys) -> None:
-        """Refuses a statement that is right only when all rows are in one batch."""
-        key = {column.name.lower() for column in keys.columns}
-        for template in self.templates:
-            if found := indivisible(template, self.walked, key, self._reread):
-                message = f"this statement cannot be run on {self.table} in batches: {found[0]}"
-                hint = f"{found[1]}; or make the change in an ordinary file"
-                raise FileError(message, place=template.step.place(), hint=hint)
+    @property
+    def writes(self) -> Writes:
+        columns: dict[str, set[str] | None] = dict.fromkeys(self._tables("insert", "delete"))
+        for table, column in self.fills:
+            if (filled := columns.setdefault(own_name(table), set())) is not None:
+                filled.add(column.lower())
+        return Writes(columns, self._tables("insert"), {table for table, _ in self._reread})
 
     def queued(self, table: Table) -> BackfillRow:
         used = [column.name for column in table.columns if column.name.lower() in self.names]

@@ -11,7 +11,7 @@ from ...database.dialects import Isolation
 from ...database.parts import state_of
 from ...database.session import Session
 from ...engine.explain import explain
-from ...errors import DatabaseError, Place, StatementError, cleaning_up
+from ...errors import DatabaseError, FileError, Place, StatementError, cleaning_up
 from ...guard.dialects import find
 from ...migrations.program import Program
 from ...schema.catalog import Table
@@ -20,6 +20,7 @@ from ...sql.directives import Directive
 from ...sql.effects import Effect
 from ...sql.parsing import Cursor, parse
 from .dialects import keys_class
+from .dividing import Division
 from .file import BackfillFile
 from .keys import NO_ROW, Keys
 from .reach import Reach, Routes
@@ -85,6 +86,16 @@ class Job(BackfillFile):
         routes = self.routes()
         written = self._written | (self.names & routes.routines)
         return stuck & routes.of(["UPDATE", *map(self.session.dialect.quote, written)]).tables
+
+    def require_divisible(self, keys: Keys) -> None:
+        """Refuses a statement that may be right only when all rows are in one batch."""
+        key, routes, quote = {column.name.lower() for column in keys.columns}, self.routes(), self.session.dialect.quote
+        for template in self.templates:
+            division = Division(template, self.walked, key, self.writes, lambda name: routes.of([quote(name)]))
+            if obstacle := next(division.obstacles(), None):
+                message = f"this statement cannot be run on {self.table} in batches: {obstacle.cause}"
+                hint = f"{obstacle.cure}; or make the change in an ordinary file"
+                raise FileError(message, place=template.step.place(), hint=hint)
 
     def set_up(self) -> None:
         for step in self.settings:

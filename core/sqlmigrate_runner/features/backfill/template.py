@@ -48,7 +48,7 @@ class Template:
             raise refusal("{batch} does not confine this statement, so each batch could change other rows too", _FORM)
         if not all(name for _, _, name in marks):
             raise refusal(f"{{batch}} stands for rows of {table}, which this query does not read", "correct table=")
-        if any(node.up in ("LIMIT", "FETCH") for query in batch_queries(nodes) for node in query):
+        if any(node.up in ("LIMIT", "FETCH") for query in _batch_queries(nodes) for node in query):
             hint = "take it out, since batches are sized for you; if the file is recorded, `repair` it afterwards"
             raise refusal("LIMIT would leave rows of a batch out", hint)
         return cls(step, nodes, marks)
@@ -98,13 +98,13 @@ def has_mark(nodes: Nodes) -> bool:
     return " { BATCH } " in words(nodes)
 
 
-def batch_queries(query: Nodes) -> Iterator[Nodes]:
+def _batch_queries(query: Nodes) -> Iterator[Nodes]:
     """The queries whose rows `{batch}` has chosen, other than those within EXISTS, where only one row counts."""
     if has_mark(query):
         yield query
         for before, node in pairwise([END, *query]):
             if before.up != "EXISTS":
-                yield from batch_queries(node.items)
+                yield from _batch_queries(node.items)
 
 
 def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
@@ -113,7 +113,7 @@ def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
     def is_confined(query: Nodes) -> bool:
         cursor = Cursor(query)
         head = [END, END, *cursor.until({"WHERE"})]
-        sources = (node for at, node in enumerate(head) if _is_query(node) and _is_source(head[:at]))
+        sources = (node for at, node in enumerate(head) if is_query(node) and is_source(head[:at]))
         if cursor.take("WHERE") and _must_hold(cursor.until(AFTER_WHERE), ors):
             return True
         return any(_is_confined(node.items, ors) for node in sources)
@@ -121,11 +121,11 @@ def _is_confined(nodes: Nodes, ors: set[str]) -> bool:
     return all(map(is_confined, separated(nodes, "UNION")))
 
 
-def _is_query(node: Node) -> bool:
+def is_query(node: Node) -> bool:
     return bool(node.items) and node.items[0].up in _QUERIES
 
 
-def _is_source(before: Nodes) -> bool:
+def is_source(before: Nodes) -> bool:
     """Whether a subquery after these words supplies rows, and is not just one side of an outer join."""
     if before[-1].up == "JOIN":
         return before[-2].up not in ("LEFT", "RIGHT", "FULL", "OUTER")
@@ -145,6 +145,6 @@ def _must_hold(condition: Nodes, ors: set[str]) -> bool:
         if _is_mark(term) or (len(term) == 1 and term[0].up == "(" and _must_hold(term, ors)):
             return True
         selects = len(term) > 1 and term[-2].up in ("IN", "EXISTS") and all(node.up != "NOT" for node in term)
-        if selects and _is_query(term[-1]) and _is_confined(term[-1].items, ors):
+        if selects and is_query(term[-1]) and _is_confined(term[-1].items, ors):
             return True
     return False
