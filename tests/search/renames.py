@@ -201,15 +201,16 @@ class Search:
     def random_write(self, column):
         """`<t>` stands for the table and `<a>` for the column."""
         choose, family, case = self.choose, self.db.family, self.case
+        insert, update = choose.choice(self.verbs(column))
         values = [*case.values, "NULL"]
         if family != "sqlite" and "DEFAULT" in case.definition:
             values.append("DEFAULT")
         # Until the contraction, NULL through the new name of a required column stands for a computed default. Outside
-        # strict mode, it need not fail in the same statements as through the old name.
+        # strict mode, it need not fail in the same statements as through the old name, and MySQL's IGNORE may skip it.
         if column == "b" and self.name != "contract" and "NOT NULL" in case.definition:
-            values = case.values if case.computed or self.is_lenient else values
+            skips = self.db.kind == "mysql" and "IGNORE" in insert
+            values = case.values if case.computed or self.is_lenient or skips else values
         key, other, value = choose.choice(KEYS), choose.randrange(3), choose.choice(values)
-        insert, update = choose.choice(self.verbs(column))
         rows = f"<t> (id, c, <a>) VALUES ({key}, {other}, {value})"
         writes = [
             f"{insert} INTO {rows}",

@@ -216,6 +216,17 @@ def test_the_files_fit_a_table_that_was_created_with_other_line_ends(db, folder,
     assert other.rows("SELECT name FROM pragma_table_info('t') WHERE \"notnull\"") == [("b",), ("extra",)]
 
 
+@pytest.mark.on("sqlite")
+def test_a_write_through_the_new_name_replaces_no_row_that_only_the_old_value_collides_with(db, folder, do):
+    rows = "INSERT INTO t VALUES (1, 7, 1), (2, 7, 2)"
+    expand(do, folder, f"CREATE TABLE t (id int PRIMARY KEY, a int, c int, UNIQUE (a, c)); {rows}")
+    do("migrate").expect(0)
+    with pytest.raises(Exception, match="apart from the other columns"):
+        db.execute("UPDATE OR REPLACE t SET b = 8, c = 2 WHERE id = 1")
+    db.execute("UPDATE OR REPLACE t SET b = 8, c = 3 WHERE id = 1")
+    assert db.rows("SELECT id, a, b, c FROM t ORDER BY id") == [(1, 8, 8, 3), (2, 7, 7, 2)]
+
+
 def test_a_later_rename_does_not_undo_the_backfill_of_an_earlier_one(db, folder, do):
     expand(
         do,

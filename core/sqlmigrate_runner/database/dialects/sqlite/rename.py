@@ -146,6 +146,25 @@ class SQLiteRename(Rename):
             "    SELECT RAISE(IGNORE);\nEND;\n"
         )
 
+    def _shared_keys(self) -> list[Index]:
+        return [index for index in self.indexes if index.unique and len(index.columns) > 1]
+
+    def _refusing_collisions(self) -> str:
+        table, old, new = self.T, self.OLD, self.NEW
+        message = _literal(f"write {self.table.name}.{self.new} apart from the other columns of its unique key")
+        sql = (
+            f"\n-- A unique key sees such a write before {old} has it, and under OR REPLACE would delete another row.\n"
+            f"CREATE TRIGGER {self.quote(self.helper('unique'))} BEFORE UPDATE OF {new} ON {table}\n"
+            f"    WHEN {self.differ(f'NEW.{new}', f'OLD.{new}')} AND NEW.{old} IS OLD.{old}\nBEGIN\n"
+        )
+        for index in self._shared_keys():
+            names = [self.quote(name or "") for name in index.columns]
+            changed = " OR ".join(f"NEW.{name} IS NOT OLD.{name}" for name in names if name != old)
+            same = " AND ".join(f"{name} = NEW.{name}" for name in names)
+            sql += f"    SELECT RAISE(ABORT, {message}) FROM {table}\n"
+            sql += f"    WHERE ({changed}) AND {same} AND NOT ({self._row('OLD')}) AND ({index.where or 1}\n    );\n"
+        return sql + "END;\n"
+
     def _syncing(self) -> str:
         """A value passes to the old column by a swap, which no trigger can take for a user's write."""
         table, old, new, (insert, update) = self.T, self.OLD, self.NEW, self.sync_triggers()
@@ -187,6 +206,8 @@ class SQLiteRename(Rename):
         sql += f"ALTER TABLE {self.T} ADD COLUMN {self._new()};\n{self._syncing()}"
         if self._required:
             sql += self._refusing_null()
+        if self._shared_keys():
+            sql += self._refusing_collisions()
         for trigger in self._watchers():
             sql += f"\n-- {COPYING.replace('this copy', 'a copy')}\n"
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{self._skipping_copies(trigger)};\n"
@@ -212,6 +233,8 @@ class SQLiteRename(Rename):
     def contract(self) -> str:
         table, old, new = self.T, self.OLD, self.NEW
         sql = "".join(f"DROP TRIGGER {name};\n" for name in self.sync_triggers())
+        if self._shared_keys():
+            sql += f"DROP TRIGGER {self.quote(self.helper('unique'))};\n"
         sql += "".join(f"DROP INDEX {self._copy(index.name)};\n" for index in self.indexes)
         for trigger in self._watchers():
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{trigger.definition};\n"
