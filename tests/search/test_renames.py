@@ -14,6 +14,7 @@ KNOWN = [
     (MYSQL, Case("int NULL DEFAULT (c + 1)", NUMBERS, computed=True), "refused"),
     (MYSQL, Case("varchar(9) NULL DEFAULT '👍'", WORDS), "renamed"),
     (MYSQL, Case("enum('x', 'é') NOT NULL", WORDS, stamped=True), "renamed"),
+    (["mariadb"], Case("enum('x', 'é') NOT NULL DEFAULT 'é'", ["'é'"]), "renamed"),
     (MYSQL, Case("enum('👍', 'x') NULL", WORDS), "refused"),
     (MYSQL, Case("varchar(9) CHARACTER SET latin1 NOT NULL", WORDS), "renamed"),
     (MYSQL, Case("varbinary(4) NOT NULL DEFAULT x'00ff27'", BYTES), "renamed"),

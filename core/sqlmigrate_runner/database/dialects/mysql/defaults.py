@@ -76,6 +76,9 @@ def implicit_default(column: Column, dialect: str) -> str | None:
     if column.type.startswith("timestamp"):
         now = f"CURRENT_{column.type.upper()}"
         return now if dialect == "mariadb" else f"IF(@@explicit_defaults_for_timestamp, 0, {now})"
+    if column.type.startswith("enum") and dialect == "mariadb":
+        # Its first value, by number.
+        return "1"
     return next((value for pattern, value in _IMPLICIT if re.match(pattern, column.type)), None)
 
 
