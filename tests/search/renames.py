@@ -109,7 +109,9 @@ def random_case(choose, family):
         definition += f" CHECK (a <> {choose.choice(values)})"
     unique = choose.choice(["", "", "", "a", "a, c"])
     stamped = family == "mysql" and choose.random() < 0.3
-    return Case(definition, values, unique, default in expressions, choose.random() < 0.25, stamped)
+    # Under any trigger, MariaDB refuses to leave out a required enum, which the rename then allows again.
+    counts_edits = choose.random() < 0.25 and not type.startswith("enum")
+    return Case(definition, values, unique, default in expressions, counts_edits, stamped)
 
 
 class Search:

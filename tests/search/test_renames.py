@@ -10,7 +10,9 @@ MYSQL = ("mariadb", "mysql")
 # Columns that random seeds seldom reach, each with the databases and the outcome.
 KNOWN = [
     (MYSQL, Case("timestamp NOT NULL DEFAULT '2000-01-01 00:00:00'", MOMENTS), "renamed"),
-    (MYSQL, Case("int NOT NULL DEFAULT (c + 1)", NUMBERS, computed=True), "renamed"),
+    (["mariadb"], Case("int NOT NULL DEFAULT (c + 1)", NUMBERS, computed=True), "renamed"),
+    (["mysql"], Case("int NOT NULL DEFAULT (c + 1)", NUMBERS, computed=True), "refused"),
+    (["sqlite"], Case("numeric NOT NULL DEFAULT '1.50' CHECK (a <> 1.5)", FRACTIONS), "refused"),
     (MYSQL, Case("int NULL DEFAULT (c + 1)", NUMBERS, computed=True), "refused"),
     (MYSQL, Case("varchar(9) NULL DEFAULT '👍'", WORDS), "renamed"),
     (MYSQL, Case("enum('x', 'é') NOT NULL", WORDS, stamped=True), "renamed"),

@@ -239,8 +239,10 @@ def test_a_later_rename_does_not_undo_the_backfill_of_an_earlier_one(db, folder,
         assert "adapted to another rename" in do("new", "--rename", "t.c:d").expect(1).stderr
         return
     do("new", "--rename", "t.c:d").expect(0)
-    do("migrate").expect(3)
-    do("backfill", "run").expect(0)
+    # The first backfill holds the second rename, whose own backfill then runs beside both pairs of triggers.
+    for _ in range(2):
+        do("migrate").expect(3)
+        do("backfill", "run").expect(0)
     assert db.rows("SELECT DISTINCT b, d, edits FROM t") == [(1, 2, 0)]
 
 
@@ -304,6 +306,12 @@ def test_a_column_that_a_trigger_is_given_by_name_is_refused(db, do):
     )
     assert "trigger search uses it" in do("new", "--rename", "t.a:b").expect(1).stderr
     do("new", "--rename", "t.c:d").expect(0)
+
+
+@pytest.mark.on("mysql")
+def test_a_table_in_which_another_default_reads_a_column_is_refused(db, do):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, a int, c int, next int DEFAULT (c + 1))")
+    assert "the default of next reads another column" in do("new", "--rename", "t.a:b").expect(1).stderr
 
 
 def test_two_renames_of_one_table_overlap(db, folder, do):

@@ -98,6 +98,9 @@ class MySQLRename(Rename):
         for name, sql in texts.items():
             if is_garbled(sql, self.syntax):
                 yield f"{name} has characters that the server may not report as they are: {sql}"
+        for column in self.table.columns if self.session.dialect.name == "mysql" else ():
+            if any(token.kind == "name" for token in self.syntax.tokens(column.default or "")):
+                yield f"the default of {column.name} reads another column, which MySQL does too early under a trigger"
         digits = re.sub(r"\D", "", (self.old.default or "").partition("e")[0]).strip("0")
         if self.old.type in ("float", "float unsigned") and len(digits) >= _FLOAT_DIGITS:
             yield f"its default may have more digits than {self.old.default}, to which any ALTER TABLE rounds it"

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ....errors import finally_
 from ....scripts.syntax import unquote
 from ...backfills import key_of
 from ...catalog import CHECK, Index, Trigger
@@ -60,10 +61,8 @@ class SQLiteRename(Rename):
         # An INSERT that leaves a column out is checked before a trigger can fill it.
         if self.old.required and not self._required:
             yield "its NOT NULL has an ON CONFLICT clause"
-        unset = f"(SELECT {f'({self.old.default})' if self.old.default else 'NULL'} AS {self.OLD})"
         for each in self.constraints(CHECK):
-            condition = self.split(each.definition, "(")[1]
-            if len(each.columns) > 1 or self.session.value(f"SELECT NOT {condition} FROM {unset} AS {self.T}"):
+            if len(each.columns) > 1 or self._fails_when_left_out(self.split(each.definition, "(")[1]):
                 yield f"{each.name or each.definition} would be checked before a trigger can fill it"
         for index in filter(lambda each: each.unique, self.indexes):
             if self.old.default:
@@ -75,6 +74,17 @@ class SQLiteRename(Rename):
         for trigger in self._watchers():
             if _SKIPS_COPIES in trigger.definition:
                 yield f"the trigger {trigger.name} is adapted to another rename, which must end first"
+
+    def _fails_when_left_out(self, condition: str) -> bool:
+        """In a table, since the column's type and collation bear on the answer."""
+        session, probe = self.session, "temp.sqlmigrate_default"
+        session.query(f"CREATE TABLE {probe} ({self.OLD} {self._type()})")
+        with finally_(lambda: session.query(f"DROP TABLE {probe}")):
+            session.query(f"INSERT INTO {probe} VALUES ({self.old.default or 'NULL'})")
+            return bool(session.value(f"SELECT NOT {condition} FROM {probe} AS {self.T}"))
+
+    def _type(self) -> str:
+        return f"{self.old.type} COLLATE {self.quote(self.old.collation)}" if self.old.collation else self.old.type
 
     def differ(self, one: str, other: str) -> str:
         differ = f"{one} IS NOT {other}{' COLLATE BINARY' * bool(self.old.collation)}"
@@ -122,9 +132,7 @@ class SQLiteRename(Rename):
 
     def _new(self) -> str:
         """With constraints of its own, so that OR IGNORE and OR REPLACE act on the user's statement, not on a copy."""
-        parts = [self.NEW, self.old.type]
-        if self.old.collation:
-            parts.append(f"COLLATE {self.quote(self.old.collation)}")
+        parts = [self.NEW, self._type()]
         if self.default:
             parts.append(f"DEFAULT {self.default}" if self.old.nullable else f"NOT NULL DEFAULT {self.default}")
         for each in self.constraints(CHECK):
