@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ....errors import cleaning_up
 from ....schema.catalog import CHECK, Index, Trigger
 from ....sql.syntax import unquote
 from ...backfill.table import key_of
@@ -60,10 +61,8 @@ class SQLiteRename(Rename):
         # An INSERT that leaves a column out is checked before a trigger can fill it.
         if self.old.required and not self._required:
             yield "its NOT NULL has an ON CONFLICT clause"
-        unset = f"(SELECT {f'({self.old.default})' if self.old.default else 'NULL'} AS {self.OLD})"
         for each in self.constraints(CHECK):
-            condition = self.split(each.definition, "(")[1]
-            if len(each.columns) > 1 or self.session.value(f"SELECT NOT {condition} FROM {unset} AS {self.T}"):
+            if len(each.columns) > 1 or self._fails_when_left_out(self.split(each.definition, "(")[1]):
                 yield f"{each.name or each.definition} would be checked before a trigger can fill it"
         for index in filter(lambda each: each.unique, self.indexes):
             if self.old.default:
@@ -75,6 +74,17 @@ class SQLiteRename(Rename):
         for trigger in self._watchers():
             if _SKIPS_COPIES in trigger.definition:
                 yield f"the trigger {trigger.name} is adapted to another rename, which must end first"
+
+    def _fails_when_left_out(self, condition: str) -> bool:
+        """In a table, since the column's type and collation bear on the answer."""
+        session, probe = self.session, "temp.sqlmigrate_default"
+        session.query(f"CREATE TABLE {probe} ({self.OLD} {self._type()})")
+        with cleaning_up(lambda: session.query(f"DROP TABLE {probe}")):
+            session.query(f"INSERT INTO {probe} VALUES ({self.old.default or 'NULL'})")
+            return bool(session.value(f"SELECT NOT {condition} FROM {probe} AS {self.T}"))
+
+    def _type(self) -> str:
+        return f"{self.old.type} COLLATE {self.quote(self.old.collation)}" if self.old.collation else self.old.type
 
     def differ(self, one: str, other: str) -> str:
         differ = f"{one} IS NOT {other}{' COLLATE BINARY' * bool(self.old.collation)}"
@@ -122,9 +132,7 @@ class SQLiteRename(Rename):
 
     def _new(self) -> str:
         """With constraints of its own, so that OR IGNORE and OR REPLACE act on the user's statement, not on a copy."""
-        parts = [self.NEW, self.old.type]
-        if self.old.collation:
-            parts.append(f"COLLATE {self.quote(self.old.collation)}")
+        parts = [self.NEW, self._type()]
         if self.default:
             parts.append(f"DEFAULT {self.default}" if self.old.nullable else f"NOT NULL DEFAULT {self.default}")
         for each in self.constraints(CHECK):
@@ -145,6 +153,25 @@ class SQLiteRename(Rename):
             f"    UPDATE {table} SET {old} = NULL, {new} = NULL WHERE {self._row('OLD')};\n"
             "    SELECT RAISE(IGNORE);\nEND;\n"
         )
+
+    def _shared_keys(self) -> list[Index]:
+        return [index for index in self.indexes if index.unique and len(index.columns) > 1]
+
+    def _refusing_collisions(self) -> str:
+        table, old, new = self.T, self.OLD, self.NEW
+        message = _literal(f"write {self.table.name}.{self.new} apart from the other columns of its unique key")
+        sql = (
+            f"\n-- A unique key sees such a write before {old} has it, and under OR REPLACE would delete another row.\n"
+            f"CREATE TRIGGER {self.quote(self.helper('unique'))} BEFORE UPDATE OF {new} ON {table}\n"
+            f"    WHEN {self.differ(f'NEW.{new}', f'OLD.{new}')} AND NEW.{old} IS OLD.{old}\nBEGIN\n"
+        )
+        for index in self._shared_keys():
+            names = [self.quote(name or "") for name in index.columns]
+            changed = " OR ".join(f"NEW.{name} IS NOT OLD.{name}" for name in names if name != old)
+            same = " AND ".join(f"{name} = NEW.{name}" for name in names)
+            sql += f"    SELECT RAISE(ABORT, {message}) FROM {table}\n"
+            sql += f"    WHERE ({changed}) AND {same} AND NOT ({self._row('OLD')}) AND ({index.where or 1}\n    );\n"
+        return sql + "END;\n"
 
     def _syncing(self) -> str:
         """A value passes to the old column by a swap, which no trigger can take for a user's write."""
@@ -187,6 +214,8 @@ class SQLiteRename(Rename):
         sql += f"ALTER TABLE {self.T} ADD COLUMN {self._new()};\n{self._syncing()}"
         if self._required:
             sql += self._refusing_null()
+        if self._shared_keys():
+            sql += self._refusing_collisions()
         for trigger in self._watchers():
             sql += f"\n-- {COPYING.replace('this copy', 'a copy')}\n"
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{self._skipping_copies(trigger)};\n"
@@ -212,6 +241,8 @@ class SQLiteRename(Rename):
     def contract(self) -> str:
         table, old, new = self.T, self.OLD, self.NEW
         sql = "".join(f"DROP TRIGGER {name};\n" for name in self.sync_triggers())
+        if self._shared_keys():
+            sql += f"DROP TRIGGER {self.quote(self.helper('unique'))};\n"
         sql += "".join(f"DROP INDEX {self._copy(index.name)};\n" for index in self.indexes)
         for trigger in self._watchers():
             sql += f"DROP TRIGGER {self.quote(trigger.name)};\n{trigger.definition};\n"
