@@ -36,7 +36,7 @@ def run_hook() -> None:
         for alias, parsed in _configured(strictly=serving or is_worker(Settings(), command)):
             if serving or is_worker(parsed, command):
                 enrolment = start(parsed, partial(lend, alias), partial(models_of, alias), developing=developing)
-                if enrolment and enrolment.app:
+                if enrolment and (enrolment.app or enrolment.filling):
                     _follow(enrolment)
     except MigrationError as error:
         if developing:

@@ -16,6 +16,13 @@ from .version import Version
 _EMPTY = (sha256(b"").hexdigest(), sha256(b"\n").hexdigest())
 
 
+def _edit_of(migration: Migration) -> str:
+    # A name that is nothing but a version is the same for any file.
+    if migration.name.lower().removesuffix(".sql").lstrip("v").replace(".", "").isdecimal():
+        return f"{migration.name} was edited after it was applied, or is a different file under the same version"
+    return f"{migration.name} was edited after it was applied"
+
+
 class Record(NamedTuple):
     """A recorded file. `order` counts up as files are applied; `earlier` holds its former checksums."""
 
@@ -97,7 +104,7 @@ class Plan(NamedTuple):
                 f"{migration.name} is a different file from {record.file}, which was applied as {record.key}"
                 for migration, record in self.different
             ),
-            *(f"{migration.name} was edited after it was applied" for migration in edited),
+            *map(_edit_of, edited),
             *(
                 f"{migration.name} was empty when it was applied, so none of its SQL has run"
                 for migration in self.unrun

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...engine.check import Check, Sections
 from ...migrations.migration import Migration
+from ...migrations.program import Program
 from . import has_renames
 
 
@@ -16,12 +17,21 @@ class RenameCheck(Check):
         return {"renames": renames} if renames else {}
 
     def before_run(self, migrations: list[Migration]) -> None:
+        self.first = migrations[0]
         if has_renames(self.history) or any("rename_" in migration.name for migration in migrations):
             from .admission import announce, require_support
 
             require_support(self.history, migrations)
             if not self.dry_run:
                 announce(self.history, migrations)
+
+    def before_file(self, program: Program) -> None:
+        migration = program.migration
+        # A dry run has not applied the files before it, which may make the copies.
+        if "rename_" in migration.name and not (self.dry_run and migration is not self.first):
+            from .contraction import require_nothing_lost
+
+            require_nothing_lost(self.session, migration)
 
     def after_run(self) -> None:
         if has_renames(self.history):

@@ -9,7 +9,8 @@ from ..keys import Keys
 
 # Functions in C are taken to leave tables alone, as the server's own do. A rule goes under the name of its table.
 _ROUTINES = """
-SELECT proname::text, CASE WHEN lanname IN ('sql', 'plpgsql') THEN pg_get_functiondef(p.oid) END
+SELECT proname::text,
+       CASE WHEN lanname IN ('sql', 'plpgsql') THEN coalesce(nullif(prosrc, ''), pg_get_functiondef(p.oid)) END
 FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
 WHERE lanname NOT IN ('c', 'internal') AND nspname NOT IN ('pg_catalog', 'information_schema')
 UNION ALL SELECT tablename::text, definition FROM pg_rules WHERE schemaname <> 'pg_catalog'
