@@ -1,6 +1,6 @@
 """Makes any text fit to show: without passwords, and unable to steer a terminal or to pass for a line of ours.
 
-`scripts/secrets.py` does more for SQL, where it can tell what a statement is.
+`sql/secrets.py` does more for SQL, where it can tell what a statement is.
 """
 
 from __future__ import annotations
@@ -37,7 +37,9 @@ def mask_passwords(text: str) -> str:
 def password_spans(text: str) -> Iterator[Span]:
     for setting in re.finditer(_SETTING, text):
         start, end = setting.span(setting.lastindex or 0)
-        yield (start + 1, end - 1) if text[start] == text[end - 1] and text[start] in "'\"" else (start, end)
+        if text[start] in "'\"" and text[start] == text[end - 1]:
+            start, end = start + 1, end - 1
+        yield start, end
     if "@" not in text:
         return
     for word in re.finditer(r"(?<!\S)[^\s:]*+:\S++", text):
@@ -57,7 +59,8 @@ def starred(text: str, spans: Iterable[Span]) -> str:
     for start, end in sorted(spans):
         if end > done:
             start = max(start, done)
-            pieces += text[done:start], "\n".join("*" * len(line) for line in text[start:end].split("\n"))
+            pieces.append(text[done:start])
+            pieces.append("\n".join("*" * len(line) for line in text[start:end].split("\n")))
             done = end
     return "".join([*pieces, text[done:]])
 

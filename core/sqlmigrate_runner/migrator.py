@@ -42,11 +42,16 @@ class Migrator(Workspace):
         **settings: object,
     ) -> None:
         super().__init__(connection, Settings.parse({"dir": dir, **settings}), reporter or Reporter())
-        # A front end passes its whole configuration, and acts on these itself.
-        if len(settings) < len(Settings._fields) - 1:
-            for name, hint in _NOT_HERE.items():
-                if getattr(self.settings, name) != Settings._field_defaults[name]:
-                    raise UsageError(f"Migrator would do nothing with the setting {name}", hint=hint)
+        for name, hint in _NOT_HERE.items():
+            if getattr(self.settings, name) != Settings._field_defaults[name]:
+                raise UsageError(f"Migrator would do nothing with the setting {name}", hint=hint)
+
+    @classmethod
+    def from_settings(cls, connection: Any, settings: Settings, reporter: Reporter | None = None) -> Migrator:
+        """For a front end, which passes its whole configuration and itself acts on settings such as `on_startup`."""
+        migrator = cls(connection, reporter=reporter)
+        migrator.settings = settings
+        return migrator
 
     def migrate(
         self,

@@ -14,19 +14,25 @@ from sqlmigrate_runner.migrations.folder import versions_in
 _EXAMPLE = 'write SQLMIGRATE_RUNNER = {"default": {"DIR": BASE_DIR / "sql"}}'
 
 
-def aliases() -> list[str]:
+def _configuration() -> Mapping[str, Mapping[str, object]]:
     configured = getattr(settings, "SQLMIGRATE_RUNNER", {})
     if not isinstance(configured, Mapping) or not all(isinstance(each, Mapping) for each in configured.values()):
         raise UsageError("SQLMIGRATE_RUNNER must map each database alias to its settings", hint=_EXAMPLE)
-    return list(configured)
+    return configured
+
+
+def aliases() -> list[str]:
+    return list(_configuration())
 
 
 def settings_for(alias: str) -> Settings:
     """A relative DIR starts at BASE_DIR, where the project has one."""
     if alias not in settings.DATABASES:
         raise UsageError(f"{alias!r} is not in DATABASES", hint=f"use one of: {', '.join(settings.DATABASES)}")
-    parsed = Settings.parse(getattr(settings, "SQLMIGRATE_RUNNER")[alias] if alias in aliases() else {})  # noqa: B009
-    return parsed._replace(dir=parsed.dir and os.path.join(getattr(settings, "BASE_DIR", ""), parsed.dir))
+    parsed = Settings.parse(_configuration().get(alias, {}))
+    if not parsed.dir:
+        return parsed
+    return parsed._replace(dir=os.path.join(getattr(settings, "BASE_DIR", ""), parsed.dir))
 
 
 def check_settings(**_: object) -> list[checks.CheckMessage]:
@@ -44,7 +50,8 @@ def _problems() -> Iterator[checks.CheckMessage]:
     for alias in configured:
         try:
             parsed = settings_for(alias)
-            if parsed.dir or parsed.on_startup == "migrate" or not (parsed.app or parsed.on_startup == "check"):
+            works_without_folder = parsed.on_startup == "check" or (parsed.app and parsed.on_startup == "off")
+            if parsed.dir or not works_without_folder:
                 versions_in(parsed.folder())
         except MigrationError as error:
             yield _error(error, f"SQLMIGRATE_RUNNER[{alias!r}]", "E002" if isinstance(error, UsageError) else "E003")

@@ -25,8 +25,9 @@ def lend(alias: str) -> Iterator[Any]:
     if wrapper.in_atomic_block:
         raise ConnectionInUse("the connection is inside atomic()", hint="migrate outside any transaction")
     opened = wrapper.connection is None
-    own_pool = opened and alias not in getattr(wrapper, "_connection_pools", (alias,))
-
+    # Where the backend has pools and this alias has none yet, connecting may create one.
+    pools = getattr(wrapper, "_connection_pools", None)
+    own_pool = opened and pools is not None and alias not in pools
     spoiled = False
 
     def give_back() -> None:

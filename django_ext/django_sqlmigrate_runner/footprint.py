@@ -45,11 +45,11 @@ def _sources() -> Sources:
     modules += (getattr(settings, name, None) or "" for name in ("SETTINGS_MODULE", "ROOT_URLCONF"))
     folders = tuple(os.path.join(os.path.realpath(config.path), "") for config in apps.get_app_configs())
 
-    def counts(path: str, text: bytes) -> bool:
+    def may_have_models(path: str, text: bytes) -> bool:
         # Outside an installed app, Django accepts only a model that names its app.
         return (path.startswith(folders) or b"app_label" in text) and (b"django" in text or b"models" in text)
 
-    return Sources((root for module in modules for root in top_level(module)), _SIGN.search, counts)
+    return Sources((root for module in modules for root in top_level(module)), _SIGN.search, may_have_models)
 
 
 def _tables(connection: Any, checks: bool) -> Iterator[MappedTable]:
@@ -85,7 +85,9 @@ def _routing(model: Any, alias: str) -> tuple[bool, bool, bool]:
 
 def _column(field: Any, connection: Any) -> MappedColumn:
     # `typed` ends as the field that gives the column its type, which for a relation is the key at its end.
-    typed, kind, references = field, "", None
+    typed = field
+    kind = ""
+    references = None
     # The model at the other end of a relation may not be defined yet.
     with suppress(ValueError, AttributeError):
         while typed.is_relation:

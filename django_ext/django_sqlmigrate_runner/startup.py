@@ -13,7 +13,8 @@ from django.core.signals import request_started
 from django.db.models.signals import class_prepared
 
 from sqlmigrate_runner import MigrationError, Settings, UsageError
-from sqlmigrate_runner.hosting.startup import is_entry_point, is_worker, stack, start, under_tests
+from sqlmigrate_runner.hosting.process import is_entry_point, is_worker, stack, under_tests
+from sqlmigrate_runner.hosting.startup import start
 
 from . import conf
 from .connection import lend

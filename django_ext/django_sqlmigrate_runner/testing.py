@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from sqlmigrate_runner import Migrator
-from sqlmigrate_runner.hosting.startup import stack
+from sqlmigrate_runner.hosting.process import stack
 
 from . import conf
 from .connection import lend
@@ -26,7 +26,7 @@ def _build(alias: str, moment: str) -> None:
         settings = conf.settings_for(alias)
         if settings.dir and settings.test_order == moment:
             with lend(alias) as connection:
-                Migrator(connection, **settings._asdict()).migrate(revert=True)
+                Migrator.from_settings(connection, settings).migrate(revert=True)
 
 
 def extend_flush(connection: Any, **_: object) -> None:
@@ -34,7 +34,7 @@ def extend_flush(connection: Any, **_: object) -> None:
     operations = connection.ops
     if "django.test.testcases" not in sys.modules or "sql_flush" in vars(operations):
         return
-    plain = operations.sql_flush
+    djangos_flush = operations.sql_flush
 
     @cache
     def referring(tables: frozenset[str]) -> list[str]:
@@ -43,8 +43,10 @@ def extend_flush(connection: Any, **_: object) -> None:
     def sql_flush(style: Any, tables: list[str], **options: Any) -> list[str]:
         ours = _called_from("django.test", "_fixture_teardown") and connection.alias in conf.aliases()
         more = referring(frozenset(tables)) if ours else []
-        statements: list[str] = plain(style, [*more, *tables], **options)
-        return ["PRAGMA defer_foreign_keys = ON"] * bool(more and connection.vendor == "sqlite") + statements
+        statements: list[str] = djangos_flush(style, [*more, *tables], **options)
+        if more and connection.vendor == "sqlite":
+            return ["PRAGMA defer_foreign_keys = ON", *statements]
+        return statements
 
     operations.sql_flush = sql_flush
 
@@ -55,14 +57,11 @@ def _called_from(package: str, function: str) -> bool:
 
 def _referring(connection: Any, tables: frozenset[str]) -> list[str]:
     """The other tables that refer to these, directly or not."""
-    look = connection.introspection
+    parents: dict[str, set[str]] = {}
     with connection.cursor() as cursor:
-        parents = {
-            name: {
-                each["foreign_key"][0] for each in look.get_constraints(cursor, name).values() if each["foreign_key"]
-            }
-            for name in set(look.table_names(cursor)) - tables
-        }
+        for name in set(connection.introspection.table_names(cursor)) - tables:
+            constraints = connection.introspection.get_constraints(cursor, name).values()
+            parents[name] = {each["foreign_key"][0] for each in constraints if each["foreign_key"]}
     found: set[str] = set()
     while new := {name for name, refers_to in parents.items() if refers_to & (tables | found)} - found:
         found |= new

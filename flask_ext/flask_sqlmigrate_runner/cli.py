@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from .conf import read_settings
 from .connection import lend
-
-if TYPE_CHECKING:
-    from .extension import Databases
+from .databases import Databases
 
 
 class Commands(click.Group):
@@ -31,7 +28,9 @@ class Commands(click.Group):
 
         def host(bind: str | None) -> Host:
             configured = read_settings(self.databases.app)
-            chosen = bind or (next(iter(configured)) if len(configured) == 1 else None)
+            chosen = bind or None
+            if chosen is None and len(configured) == 1:
+                [chosen] = configured
             engine = self.databases.engine(chosen)
             settings = configured.get(chosen, Settings())
             return Host(settings, lambda _create: lend(engine), lambda: self.databases.models(chosen))

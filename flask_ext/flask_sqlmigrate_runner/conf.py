@@ -18,8 +18,11 @@ def read_settings(app: Flask) -> dict[str | None, Settings]:
         hint = 'write SQLMIGRATE_RUNNER_BINDS = {"reports": {"DIR": "sql_reports"}}'
         raise UsageError("SQLMIGRATE_RUNNER_BINDS must map each bind to its settings", hint=hint)
     default = Settings.parse(shared)
-    acts = default.dir or default.on_startup == "check" or (default.app and default.on_startup == "off")
-    found: dict[str | None, Settings] = {None: default} if acts or not binds else {}
+    # Where there are binds, the shared settings may be meant for those alone.
+    default_has_work = default.dir or default.on_startup == "check" or (default.app and default.on_startup == "off")
+    found: dict[str | None, Settings] = {}
+    if default_has_work or not binds:
+        found[None] = default
     for bind, own in binds.items():
         overrides = {str(key).lower(): value for key, value in own.items()}
         found[bind] = Settings.parse({**default._asdict(), "dir": None, **overrides})

@@ -62,17 +62,19 @@ def _choose_schema(engine: Engine, lent: Any) -> None:
     except exc.SQLAlchemyError as error:
         reason = getattr(error, "orig", error)
         raise DatabaseError(f"cannot connect: {reason}".strip(), hint="check the engine's listeners") from error
-    [(kept,)] = driver.query(sql)
+    [(actual,)] = driver.query(sql)
     lent.rollback()
-    if (wanted := translated or chosen) != kept:
+    wanted = translated or chosen
+    if wanted != actual:
         means = "with schema_translate_map" if translated else "for one transaction at a time"
         raise Unsupported(
-            f"the engine chooses the schema {wanted} {means}, so SQL files would run in {kept}",
+            f"the engine chooses the schema {wanted} {means}, so SQL files would run in {actual}",
             hint=f"give DBRunner an engine whose connections start in {wanted}",
         )
 
 
 def _may_hold_the_data(engine: Engine) -> bool:
+    """Whether closing a connection could destroy an in-memory database."""
     database = str(engine.url.database or ":memory:")
     in_memory = ":memory:" in database or "memory" in (engine.url.query.get("mode"), database.rpartition("=")[2])
     return isinstance(engine.pool, StaticPool | SingletonThreadPool) or in_memory

@@ -1,20 +1,16 @@
+"""The extension object that an app creates."""
+
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flask import Flask, current_app
-from sqlalchemy import Engine, MetaData
 
-from sqlmigrate_runner import Applied, Migrator, UsageError
+from sqlmigrate_runner import Applied, UsageError
 
 from .cli import Commands
-from .conf import read_settings
-from .connection import lend
+from .databases import Databases
 from .startup import install_hook
-
-if TYPE_CHECKING:
-    from sqlmigrate_runner.hosting.enrolment import Models
 
 EXTENSION = "sqlmigrate_runner"
 
@@ -46,49 +42,3 @@ class DBRunner:
             raise UsageError("this app has no DBRunner", hint="call init_app(app) first")
         databases: Databases = app.extensions[EXTENSION]
         return databases.migrate()
-
-
-class Databases:
-    """One app's binds."""
-
-    def __init__(self, app: Flask, db: Any, metadata: Any) -> None:
-        self.app, self.db, self._metadata = app, db, metadata
-
-    def engine(self, bind: str | None) -> Engine:
-        engines = {None: self.db} if isinstance(self.db, Engine) else self.db
-        if not isinstance(engines, Mapping):
-            if self.db not in self.app.extensions.values():
-                hint = "pass an Engine, or a Flask-SQLAlchemy object after calling its init_app(app)"
-                raise UsageError(f"DBRunner cannot use this {type(self.db).__name__}", hint=hint)
-            with self.app.app_context():
-                engines = self.db.engines
-        if bind not in engines:
-            named = ", ".join(str(name) for name in engines if name is not None)
-            problem = "there is no default engine" if bind is None else f"there is no bind {bind!r}"
-            raise UsageError(problem, hint=f"name one of the binds: {named}" if named else "this app has no named bind")
-        engine: Engine = engines[bind]
-        return engine
-
-    def metadata(self, bind: str | None) -> list[MetaData]:
-        """Read anew each time, as Flask-SQLAlchemy makes a bind's when its first model is defined."""
-        found: list[Any] = []
-        for given in (getattr(self.db, "metadatas", None), self._metadata):
-            own = given.get(bind) if isinstance(given, Mapping) else given if bind is None else None
-            if own is not None:
-                found += own if isinstance(own, list | tuple) else [own]
-        if not all(isinstance(each, MetaData) for each in found):
-            raise UsageError("DBRunner's metadata must be SQLAlchemy MetaData", hint="pass metadata=Base.metadata")
-        return found
-
-    def models(self, bind: str | None) -> Models:
-        from .footprint import models_of
-
-        return models_of(self, bind)
-
-    def migrate(self) -> list[Applied]:
-        applied = []
-        for bind, settings in read_settings(self.app).items():
-            if settings.dir or not (settings.app or settings.on_startup == "check"):
-                with lend(self.engine(bind)) as connection:
-                    applied += Migrator(connection, **settings._asdict()).migrate(revert=True)
-        return applied

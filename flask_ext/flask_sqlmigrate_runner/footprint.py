@@ -5,33 +5,38 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Set
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Set
+from typing import Any
 
-from sqlalchemy import Column, DateTime, Dialect, Float, Numeric, String, Table, TypeDecorator, exc
+from sqlalchemy import Column, DateTime, Dialect, Float, MetaData, Numeric, String, Table, TypeDecorator, exc
 
 from sqlmigrate_runner.features.apps.table import MappedColumn, MappedTable
 from sqlmigrate_runner.hosting.enrolment import Models
+from sqlmigrate_runner.hosting.process import stack
 from sqlmigrate_runner.hosting.sources import Sources, is_installed, top_level
-from sqlmigrate_runner.hosting.startup import stack
-
-if TYPE_CHECKING:
-    from .extension import Databases
 
 # What shows a model in a source file.
-_SIGNS = b"__tablename__|__table__ =|mapped_column(|Mapped[|autoload_with|table=True|db.Model)".split(b"|")
+_SIGNS = (
+    b"__tablename__",
+    b"__table__ =",
+    b"mapped_column(",
+    b"Mapped[",
+    b"autoload_with",
+    b"table=True",
+    b"db.Model)",
+)
 _COLUMN = re.compile(rb"[ (](?:(?:db|sa|sqlalchemy)\.)?Column\(")
 
 
-def models_of(databases: Databases, bind: str | None) -> Models:
-    dialect = databases.engine(bind).dialect
+def models_of(import_name: str, dialect: Dialect, metadata: Callable[[], list[MetaData]]) -> Models:
+    """`import_name` is the app's module. `metadata` is called anew each time that the tables are wanted."""
 
     def tables() -> list[MappedTable]:
-        own = [table for metadata in databases.metadata(bind) for table in list(metadata.tables.values())]
+        own = [table for each in metadata() for table in list(each.tables.values())]
         versions = _version_columns()
         return [describe(table, dialect, versions) for table in own]
 
-    return Models(tables, lambda: Sources(_roots(databases.app.import_name), _shows_model))
+    return Models(tables, lambda: Sources(_roots(import_name), _shows_model))
 
 
 def _shows_model(text: bytes) -> bool:

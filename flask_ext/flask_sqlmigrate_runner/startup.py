@@ -15,23 +15,15 @@ from flask.cli import ScriptInfo
 from sqlalchemy import Column, Table, event
 
 from sqlmigrate_runner import MigrationError, Settings, UsageError
-from sqlmigrate_runner.hosting.startup import (
-    is_entry_point,
-    is_wanted,
-    is_worker,
-    program_name,
-    stack,
-    start,
-    under_tests,
-)
+from sqlmigrate_runner.hosting.process import is_entry_point, is_worker, program_name, stack, under_tests
+from sqlmigrate_runner.hosting.startup import is_wanted, start
 
 from .conf import read_settings
 from .connection import lend
+from .databases import Databases
 
 if TYPE_CHECKING:
     from sqlmigrate_runner.hosting.enrolment import Enrolment
-
-    from .extension import Databases
 
 _SERVERS = ("gunicorn", "uvicorn", "hypercorn", "daphne", "granian", "waitress", "waitress-serve", "cheroot", "twistd")
 
@@ -85,7 +77,8 @@ class _Hook:
         Each request also lets the enrolments catch up with models that were defined since the last.
         """
         app = self.databases.app
-        serve, run = app.wsgi_app, app.run
+        serve = app.wsgi_app
+        run = app.run
 
         def start_then_run(*arguments: Any, **options: Any) -> None:
             try:
@@ -102,7 +95,8 @@ class _Hook:
                 enrolment.before_request()
             return serve(environ, start_response)
 
-        app.run, app.wsgi_app = start_then_run, start_then_serve  # type: ignore[method-assign]
+        app.run = start_then_run  # type: ignore[method-assign]
+        app.wsgi_app = start_then_serve  # type: ignore[method-assign]
 
     def _follow(self, bind: str | None, enrolment: Enrolment) -> None:
         """Models are often defined after `init_app`, and some only when a view imports them."""

@@ -18,11 +18,12 @@ class Console(Reporter):
         self.out, self.err, self.json = out, err, json
         self._mutex = threading.Lock()
         self._activity: tuple[str, float | None] | None = None
-        self._since, self._drawn = 0.0, False
+        self._activity_began = 0.0
+        self._progress_is_drawn = False
         self.failure: OSError | None = None
 
     def write(self, text: str, stream: TextIO | None = None) -> None:
-        """For text whose lines and secrets have been seen to, such as JSON or a dry run's SQL."""
+        """Masks nothing, so it is for text that is masked already, such as JSON or a dry run's SQL."""
         stream = stream or self.out
         encoding = getattr(stream, "encoding", None) or "utf-8"
         text = printable(text)
@@ -52,7 +53,7 @@ class Console(Reporter):
 
     def progress(self, activity: str, fraction: float | None = None) -> None:
         if self._activity is None:
-            self._since = time.monotonic()
+            self._activity_began = time.monotonic()
         self._activity = activity, fraction
 
     @contextmanager
@@ -73,16 +74,17 @@ class Console(Reporter):
     def _tick(self, done: threading.Event) -> None:
         while not done.wait(0.2):
             with self._mutex:
-                if self._activity and (seconds := time.monotonic() - self._since) >= 0.5:
+                seconds = time.monotonic() - self._activity_began
+                if self._activity and seconds >= 0.5:
                     activity, fraction = self._activity
                     share = "" if fraction is None else f" {min(fraction, 1):.0%}"
                     room = shutil.get_terminal_size().columns - 16
                     self.err.write(f"\r{one_line(activity)[:room]}{share} ({seconds:.0f} s)\x1b[K")
                     self.err.flush()
-                    self._drawn = True
+                    self._progress_is_drawn = True
 
     def _erase(self) -> None:
-        if self._drawn:
+        if self._progress_is_drawn:
             self.err.write("\r\x1b[K")
             self.err.flush()
-            self._drawn = False
+            self._progress_is_drawn = False

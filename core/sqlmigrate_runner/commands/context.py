@@ -43,6 +43,13 @@ class Report(NamedTuple):
     exit_code: int = 0
 
 
+def exit_code(*, failed: object, unsettled: object = False) -> int:
+    """1 for a failure. Else 3 where work remains or the answer is not known, and 0 where all is well."""
+    if failed:
+        return 1
+    return 3 if unsettled else 0
+
+
 class Context:
     def __init__(self, host: Host, settings: Settings, console: Console) -> None:
         self.host, self.settings, self.console = host, settings, console
@@ -57,4 +64,4 @@ class Context:
         if self.host.connect is None:
             raise UsageError("no database is set", hint="pass --url, or set DATABASE_URL")
         with self.host.connect(create) as connection:
-            yield Migrator(connection, reporter=self.console, **self.settings._asdict())
+            yield Migrator.from_settings(connection, self.settings, self.console)

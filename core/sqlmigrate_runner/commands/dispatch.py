@@ -13,7 +13,7 @@ from ..masking import mask_passwords, safe_message
 from ..settings import OPTIONS, Settings
 from .console import Console
 from .context import Context, FrontEnd, Report
-from .parsing import Answered, parse
+from .parsing import HelpRequested, parse
 
 
 class Outcome(NamedTuple):
@@ -26,7 +26,8 @@ class Outcome(NamedTuple):
     def show(self, err: TextIO) -> int:
         if self.error:
             with suppress(OSError):
-                err.write(f"{'Held' if isinstance(self.cause, Held) else 'Error'}: {self.error}\n")
+                label = "Held" if isinstance(self.cause, Held) else "Error"
+                err.write(f"{label}: {self.error}\n")
         return self.exit_code
 
 
@@ -39,7 +40,7 @@ def dispatch(
     try:
         with console.showing_progress():
             report = _run(front, words, console, keywords or {})
-    except Answered as answer:
+    except HelpRequested as answer:
         console.write(str(answer))
         return _finished(0, console)
     except (MigrationError, KeyboardInterrupt, Terminated) as error:
@@ -72,7 +73,7 @@ def _masked(data: object) -> object:
 def _run(front: FrontEnd, words: Sequence[str], console: Console, keywords: Mapping[str, object]) -> Report:
     command, args = parse(front, words, keywords)
     host = front.host(getattr(args, front.option))
-    given = {setting: value for setting in OPTIONS if (value := getattr(args, setting)) is not None}
+    given = {name: getattr(args, name) for name in OPTIONS if getattr(args, name) is not None}
     settings = Settings.parse({**host.settings._asdict(), **given})
     report: Report = command.run(Context(host, settings, console), args)
     return report
@@ -83,12 +84,14 @@ def _failure(error: BaseException, console: Console) -> Outcome:
     if isinstance(error, MigrationError):
         shown = error
     else:
-        message, exit_code = ("interrupted", 130) if isinstance(error, KeyboardInterrupt) else ("terminated", 143)
-        shown = MigrationError(message)
-        shown.exit_code, shown.unconfirmed = exit_code, unconfirmed
+        interrupted = isinstance(error, KeyboardInterrupt)
+        shown = MigrationError("interrupted" if interrupted else "terminated")
+        shown.exit_code = 130 if interrupted else 143
+        shown.unconfirmed = unconfirmed
     text = str(shown)
-    for later in getattr(error, "suppressed", [])[:1]:
-        text += safe_message(f"\n  Also, while cleaning up: {getattr(later, 'message', later)}")
+    if suppressed := getattr(error, "suppressed", []):
+        first = suppressed[0]
+        text += safe_message(f"\n  Also, while cleaning up: {getattr(first, 'message', first)}")
     if console.json:
         place = {name: getattr(shown.place, name, None) for name in ("file", "line", "column")}
         data = {

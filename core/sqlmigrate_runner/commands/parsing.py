@@ -19,7 +19,7 @@ from .wording import table
 _COMMANDS = "apps backfill baseline doctor drift import lint lock migrate new repair status writers".split()
 
 
-class Answered(Exception):
+class HelpRequested(Exception):
     """Carries the text for --help or --version, in place of a command."""
 
 
@@ -63,7 +63,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(re.sub(r"://\S*@", "://***@", message), hint=f"see `{self.prog} --help`")
 
     def print_help(self, file: Any = None) -> NoReturn:
-        raise Answered(self.format_help())
+        raise HelpRequested(self.format_help())
 
     def flags(self) -> dict[str, argparse.Action]:
         """By keyword: an option's own name and, where a command has taken over a setting's flag, the setting's."""
@@ -145,19 +145,20 @@ def _take_command(front: FrontEnd, words: list[str]) -> tuple[str, list[str]]:
     names = command_names()
     index = 0
     while index < len(words) and (action := common._option_string_actions.get(words[index].partition("=")[0])):
-        index += 1 if action.nargs == 0 or "=" in words[index] else 2
+        value_follows = action.nargs != 0 and "=" not in words[index]
+        index += 2 if value_follows else 1
     first, *after = words[index:] or [""]
     if first in names:
         return first, [*words[:index], *after]
     if first in ("-h", "--help", "help"):
         if after and after[0] in names:
             return after[0], ["--help"]
-        raise Answered(_overview(front, names))
+        raise HelpRequested(_overview(front, names))
     if first == "--version":
         from importlib.metadata import version
 
-        raise Answered(f"sqlmigrate-runner {version('sqlmigrate-runner')}\n")
-    if front.default_command and first[:1] in ("", "-"):
+        raise HelpRequested(f"sqlmigrate-runner {version('sqlmigrate-runner')}\n")
+    if front.default_command and (not first or first.startswith("-")):
         return front.default_command, words
     return common.error(f"expected a command first; choose from {', '.join(names)}")
 

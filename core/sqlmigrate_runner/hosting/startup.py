@@ -1,13 +1,10 @@
-"""What the start-up hooks share: when to act, and what to do."""
+"""What a start-up hook does, whichever framework calls it: migrate, check the models, register the release."""
 
 from __future__ import annotations
 
-import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from itertools import takewhile
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from ..engine.history import Request
@@ -19,59 +16,6 @@ from ..settings import Settings
 
 if TYPE_CHECKING:
     from .enrolment import Enrolment, Models
-
-# Each is a run of words that must all be on the command line.
-_WORKERS = (
-    "celery worker",
-    "celery beat",
-    "rq worker",
-    "rq worker-pool",
-    "rqworker",
-    "rqworker-pool",
-    "dramatiq",
-    "rundramatiq",
-    "huey_consumer",
-    "run_huey",
-    "qcluster",
-    "db_worker",
-    "process_tasks",
-    "procrastinate worker",
-    "runworker",
-)
-
-
-def program_name() -> str:
-    """`celery` for both the script and `python -m celery`."""
-    folder, name = os.path.split(sys.argv[0] if sys.argv else "")
-    return os.path.basename(folder) if name == "__main__.py" else os.path.splitext(name)[0]
-
-
-def stack() -> Iterator[tuple[str, FrameType]]:
-    """Each caller's module and frame. A framework tells nothing of why it is being loaded, so these have to."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        yield frame.f_globals.get("__name__", ""), frame
-        frame = frame.f_back
-
-
-def is_entry_point(module: str) -> bool:
-    return module.rpartition(".")[2] in ("wsgi", "asgi")
-
-
-def under_tests() -> bool:
-    return "PYTEST_VERSION" in os.environ or program_name() in ("pytest", "py.test", "unittest", "python -m unittest")
-
-
-def is_worker(settings: Settings, command: str | None = None) -> bool:
-    """`command` is the framework's command that is running, if any."""
-    arguments = set(sys.argv[1:])
-    if arguments & {"--help", "-h", "--version"}:
-        return False
-    patterns = (pattern.split() for pattern in (*_WORKERS, *settings.workers))
-    return any(
-        first.removesuffix(".py") in (command, program_name()) and arguments.issuperset(rest)
-        for first, *rest in patterns
-    )
 
 
 def is_wanted(settings: Settings) -> bool:
@@ -87,11 +31,12 @@ def start(
     more_to_come: bool = False,
 ) -> Enrolment | None:
     """Raises if the app must not start. Whatever it returns has to hear of models that are defined afterwards."""
-    checks, registers = settings.on_startup == "check", bool(settings.app) and not developing
+    checks = settings.on_startup == "check"
+    registers = bool(settings.app) and not developing
     if settings.on_startup == "off" and not registers:
         return None
     with lend() as connection:
-        migrator = Migrator(connection, **settings._asdict())
+        migrator = Migrator.from_settings(connection, settings)
         filling = False
         if settings.on_startup == "migrate":
             try:
@@ -111,7 +56,8 @@ def start(
 
 def _migrate(migrator: Migrator, developing: bool) -> bool:
     """Says whether a rename is unfinished, which stops only a release that uses its new name."""
-    folder, to = migrator.folder(), None
+    folder = migrator.folder()
+    to = None
     if developing:
         # Such a server reloads between `new` and the writing of the file's SQL.
         migrations = list(folder.versioned.values())
@@ -137,4 +83,5 @@ def _unwritten(migrator: Migrator, migrations: list[Migration]) -> list[Migratio
     if not blank:
         return []
     with migrator.history() as history:
-        return list(takewhile(lambda migration: migration.key not in history.versions.records, blank))[::-1]
+        newest_first = list(takewhile(lambda migration: migration.key not in history.versions.records, blank))
+    return newest_first[::-1]

@@ -6,6 +6,7 @@ A registered release holds back any drop or rename of what it uses, until it is 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...errors import UsageError
@@ -41,16 +42,19 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    if (args.name is None) != (args.action == "list"):
-        raise UsageError("apps list takes no name" if args.name else f"apps {args.action} needs the app's name")
+    if args.action == "list" and args.name is not None:
+        raise UsageError("apps list takes no name")
+    if args.action != "list" and args.name is None:
+        raise UsageError(f"apps {args.action} needs the app's name")
     if (args.owner and args.action != "register") or (args.replace and not args.owner):
         raise UsageError("--owner goes with register, and --replace with --owner")
     if args.keep and (args.action != "retire" or args.releases):
         raise UsageError("--except goes with retire, and not with --release")
     if args.action == "list":
         return _list(context)
+    app = Settings.parse({"app": args.name}).app or ""
     # Only the flag counts: the RELEASE setting names the code that runs this command.
-    app, releases = Settings.parse({"app": args.name}).app or "", _release_names(args.releases)
+    releases = _release_names(args.releases)
     if args.action == "retire":
         return _retire(context, app, releases, _release_names(args.keep))
     if len(releases) > 1:
@@ -69,7 +73,8 @@ def _list(context: Context) -> Report:
 
     with context.migrator() as migrator:
         with migrator.session() as session:
-            releases, owner = Apps(session).all(), Apps(session).owner()
+            releases = Apps(session).all()
+            owner = Apps(session).owner()
         holds = []
         if context.settings.dir and not all(release.retired for release in releases):
             with migrator.history() as history:
@@ -80,27 +85,29 @@ def _list(context: Context) -> Report:
         own = [hold for hold in holds if hold.release is release]
         name = f"{release.app} (owner)" if release.app == owner else release.app
         uses = "everything" if release.footprint.everything else count(len(release.footprint.tables), "table")
-        back = ", ".join(f"{hold.file} ({hold.target})" for hold in own)
+        held_back = ", ".join(f"{hold.file} ({hold.target})" for hold in own)
         state = "retired" if release.retired else "active"
-        rows.append((name, release.release, state, uses, release.registered_at, back))
+        rows.append((name, release.release, state, uses, release.registered_at, held_back))
         data.append({**_describe(release), "holds": [{"file": hold.file, "target": hold.target} for hold in own]})
     return Report({"owner": owner, "releases": data}, table(rows) if releases else ["No app is registered."])
 
 
 def _describe(release: Release) -> dict[str, object]:
-    facts, footprint = release._asdict(), release.footprint
-    del facts["variants"]
+    footprint = release.footprint
+    fields = release._asdict()
+    del fields["variants"]
     tables = [
         {"schema": each.schema, "name": each.name, "columns": [column._asdict() for column in each.columns]}
         for each in footprint.tables
     ]
-    return {**facts, "retired": release.retired, "everything": footprint.everything, "tables": tables}
+    return {**fields, "retired": release.retired, "everything": footprint.everything, "tables": tables}
 
 
 def _register(context: Context, args: Namespace, app: str, release: str | None) -> Report:
     from ...features.apps import registry
 
-    lines, everything = [], False
+    lines = []
+    everything = False
     with context.migrator(create=True) as migrator, migrator.session() as session:
         apps = Apps(session)
         if args.owner:
@@ -109,7 +116,8 @@ def _register(context: Context, args: Namespace, app: str, release: str | None) 
             release = own
             lines.append(f"Registered {app}, release {release}, with the tables of its models.")
         elif release or not args.owner or all(each.app != app for each in apps.active()):
-            release, everything = registry.register_unknown(session, app, release), True
+            release = registry.register_unknown(session, app, release)
+            everything = True
             lines.append(f"Registered {app}, release {release}. It counts as using everything until it is retired.")
         if args.owner:
             registry.set_owner(session, app, args.replace)
@@ -119,28 +127,21 @@ def _register(context: Context, args: Namespace, app: str, release: str | None) 
 
 def _register_own(context: Context, session: Session, app: str) -> str | None:
     """The release's name, if `app` is the one that runs this command and all of its models are known."""
-    from ...hosting.enrolment import Enrolment
+    from ...hosting.enrolment import register_models
 
-    host, settings = context.host, context.settings
+    host = context.host
     if not host.models or not host.connect or host.settings.app != app:
         return None
-    connect = host.connect
-    enrolment = Enrolment(
-        settings._replace(app=app), lambda: connect(True), host.models(), checks=False, registers=True
-    )
-    if enrolment.footprint().everything:
-        return None
-    enrolment.start(session)
-    return enrolment.release
+    return register_models(session, context.settings._replace(app=app), partial(host.connect, True), host.models())
 
 
 def _retire(context: Context, app: str, releases: list[str], keep: list[str]) -> Report:
-    from ...features.apps.registry import retire
+    from ...features.apps import registry
 
     with context.migrator() as migrator, migrator.session() as session:
-        retired = [] if releases else retire(session, app, None, keep)
-        for release in releases:
-            # The others are checked as names to keep, so that a mistyped one stops the command before any is retired.
-            retired += retire(session, app, release, [other for other in releases if other != release])
+        if releases:
+            retired = registry.retire_named(session, app, releases)
+        else:
+            retired = registry.retire(session, app, None, keep)
     data = {"retired": [{"app": each.app, "release": each.release} for each in retired]}
     return Report(data, [f"Retired {each}." for each in retired] or ["Nothing to retire."])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
-from ..context import Context, Report
+from ..context import Context, Report, exit_code
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(context: Context, args: Namespace) -> Report:
             found = read_backfills(history)
             lines = [each.text for each in found] or ["No backfills."]
             failed = any(each.problem for each in found)
-            return Report({"backfills": [vars(each) for each in found]}, lines, int(failed))
+            return Report({"backfills": [vars(each) for each in found]}, lines, exit_code(failed=failed))
         completed = []
         for each in run_backfills(history, args.backfill, pace, **options):
             context.console.line(each.text)

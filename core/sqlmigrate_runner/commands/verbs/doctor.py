@@ -6,7 +6,9 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 
 from ...errors import UsageError
-from ..context import Context, Report
+from ..context import Context, Report, exit_code
+
+_INDENT = " " * 11
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,12 +26,14 @@ def run(context: Context, args: Namespace) -> Report:
         if args.restore_tested:
             doctor.attest_restore(migrator, args.restore_tested)
         status = migrator.status() if context.settings.dir else None
-        checks = doctor.examine(migrator, status, args.paths, args.login)
+        items = doctor.examine(migrator, status, args.paths, args.login)
     lines = []
-    for check in checks:
-        below = (*check.evidence, *(f"Fix: {fix}" for fix in check.fix), *(f"  {grant}" for grant in check.grants))
-        lines += [f"{check.state.upper():8} {check.title}", *(f"{'':8}   {line}" for line in below)]
-    counts = Counter(check.state for check in checks)
+    for item in items:
+        lines.append(f"{item.state.upper():8} {item.title}")
+        lines += (f"{_INDENT}{evidence}" for evidence in item.evidence)
+        lines += (f"{_INDENT}Fix: {fix}" for fix in item.fix)
+        lines += (f"{_INDENT}  {grant}" for grant in item.grants)
+    counts = Counter(item.state for item in items)
     lines.append(", ".join(f"{counts[state]} {state}" for state in (doctor.PASSED, doctor.FAILED, doctor.UNKNOWN)))
-    code = 1 if counts[doctor.FAILED] else 3 if counts[doctor.UNKNOWN] else 0
-    return Report({"checks": [vars(check) for check in checks], "passed": not code}, lines, code)
+    code = exit_code(failed=counts[doctor.FAILED], unsettled=counts[doctor.UNKNOWN])
+    return Report({"checks": [vars(item) for item in items], "passed": code == 0}, lines, code)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...plural import count
-from ..context import Context, Report
+from ..context import Context, Report, exit_code
 
 if TYPE_CHECKING:
     from ...features.drift.compare import Drift
@@ -23,10 +23,10 @@ def run(context: Context, args: Namespace) -> Report:
 
 
 def _accept(context: Context, tables: list[str]) -> Report:
-    from ...features.drift import compare as check
+    from ...features.drift import compare
 
     with context.migrator() as migrator:
-        drift = check.accept(migrator, tables)
+        drift = compare.accept(migrator, tables)
     accepted = [*drift.changes, *drift.uncertain]
     summary = f"Accepted {count(len(accepted), 'change')}. The snapshot covers {count(len(drift.managed), 'table')}."
     data = {"accepted": [change._asdict() for change in accepted], "tables": drift.managed}
@@ -35,11 +35,10 @@ def _accept(context: Context, tables: list[str]) -> Report:
 
 def _compare(context: Context) -> Report:
     from ...features.apps.table import Apps
-    from ...features.drift import apps
-    from ...features.drift import compare as check
+    from ...features.drift import apps, compare
 
     with context.migrator() as migrator, migrator.session() as session:
-        drift, catalog = check.find(check.history_of(migrator, session))
+        drift, catalog = compare.find(compare.history_of(migrator, session))
         releases = Apps(session).active()
     found = apps.disagreements(releases, catalog)
     unknown = [str(release) for release in releases if release.footprint.everything]
@@ -58,7 +57,8 @@ def _compare(context: Context) -> Report:
         "has_snapshot": drift.watched,
         "tables": drift.managed,
     }
-    return Report(report, lines, 1 if drift.changes or found else 3 if drift.uncertain or not drift.watched else 0)
+    code = exit_code(failed=drift.changes or found, unsettled=drift.uncertain or not drift.watched)
+    return Report(report, lines, code)
 
 
 def _section(title: str, entries: Sequence[object]) -> list[str]:

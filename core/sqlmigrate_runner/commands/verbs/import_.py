@@ -25,14 +25,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(context: Context, args: Namespace) -> Report:
     from ...features.adopt.convert import convert
 
-    pairs = [text.partition("=") for text in args.placeholder or ()]
-    if not all(name and sign for name, sign, _ in pairs):
-        raise UsageError("--placeholder takes NAME=VALUE")
-    settings, values = context.settings, {name: value for name, _, value in pairs}
-    for name, _, value in pairs:
-        if values[name] != value:
-            raise UsageError(f"--placeholder {name} is given more than once, with different values; give it once")
-    done = convert(args.source, settings, tool=args.tool, placeholders=values, leave_out=args.leave_out)
+    settings = context.settings
+    placeholders = _placeholders(args.placeholder or [])
+    done = convert(args.source, settings, tool=args.tool, placeholders=placeholders, leave_out=args.leave_out)
     guessed = "" if settings.dialect else " (--dialect changes that)"
     undone = f" Dropped {count(len(done.undo), 'undo file')}." if done.undo else ""
     take_over = "baseline VERSION" if done.tool == "plain" else "baseline --from-ledger"
@@ -44,3 +39,14 @@ def run(context: Context, args: Namespace) -> Report:
         f"Next: `{take_over}` on each existing database, or `migrate` on an empty one.",
     ]
     return Report(vars(done), lines)
+
+
+def _placeholders(given: list[str]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in given]
+    if not all(name and equals_sign for name, equals_sign, _ in pairs):
+        raise UsageError("--placeholder takes NAME=VALUE")
+    values = {name: value for name, _, value in pairs}
+    for name, _, value in pairs:
+        if values[name] != value:
+            raise UsageError(f"--placeholder {name} is given more than once, with different values; give it once")
+    return values

@@ -15,14 +15,15 @@ from ...masking import mask_passwords, one_line
 from ...migrations.folder import Folder
 from ...migrations.version import Version
 from ...plural import count
-from ..context import Context, Report
+from ..context import Context, Report, exit_code
 from ..wording import short_path
 
 if TYPE_CHECKING:
     from ...guard import Finding, Verdict
 
-_MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
-_PROPERTY = {ord(char): f"%{ord(char):02X}" for char in "%\r\n:,"}
+# What GitHub wants escaped in an annotation's message, and in its properties.
+_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,19 +33,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, args: Namespace) -> Report:
-    context.console.json |= args.format == "json"
+    if args.format == "json":
+        context.console.json = True
     verdicts = _judge(context, args)
     root = os.environ.get("GITHUB_WORKSPACE") if args.format == "github" else None
     folder = context.settings.folder()
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     located = [replace(finding, file=_path(folder, finding.file, root)) for finding in findings]
-    stops, waived = sum(finding.stops for finding in findings), sum(bool(finding.waiver) for finding in findings)
-    advice = len(findings) - stops - waived
-    summary = [f"{count(stops, 'finding')} in {count(len(verdicts), 'file')}"]
-    if waived:
-        summary.append(f"{waived} waived")
-    if advice:
-        summary.append(f"{count(advice, 'piece')} of advice")
     data = {
         "files": [verdict.file for verdict in verdicts],
         "findings": [{**asdict(own), "path": shown.file} for own, shown in zip(findings, located, strict=True)],
@@ -55,7 +50,20 @@ def run(context: Context, args: Namespace) -> Report:
         lines = [line for finding in shown for line in _text(finding)]
     elif not context.console.json:
         context.console.write("".join(f"{_annotation(finding)}\n" for finding in shown))
-    return Report(data, [*lines, ", ".join(summary) + "."], int(stops > 0))
+    lines.append(_summary(findings, len(verdicts)))
+    return Report(data, lines, exit_code(failed=any(finding.stops for finding in findings)))
+
+
+def _summary(findings: list[Finding], files: int) -> str:
+    stops = sum(1 for finding in findings if finding.stops)
+    waived = sum(1 for finding in findings if finding.waiver)
+    advice = len(findings) - stops - waived
+    summary = f"{count(stops, 'finding')} in {count(files, 'file')}"
+    if waived:
+        summary += f", {waived} waived"
+    if advice:
+        summary += f", {count(advice, 'piece')} of advice"
+    return f"{summary}."
 
 
 def _judge(context: Context, args: Namespace) -> list[Verdict]:
@@ -89,6 +97,7 @@ def _text(finding: Finding) -> list[str]:
 
 
 def _annotation(finding: Finding) -> str:
-    place = f"file={finding.file.translate(_PROPERTY)},line={finding.line},title={finding.rule}"
-    message = mask_passwords(f"{finding.harm}\nInstead: {finding.safe}").translate(_MESSAGE)
-    return f"::{'error' if finding.stops else 'notice'} {place}::{message}"
+    level = "error" if finding.stops else "notice"
+    place = f"file={finding.file.translate(_PROPERTY_ESCAPES)},line={finding.line},title={finding.rule}"
+    message = mask_passwords(f"{finding.harm}\nInstead: {finding.safe}").translate(_MESSAGE_ESCAPES)
+    return f"::{level} {place}::{message}"

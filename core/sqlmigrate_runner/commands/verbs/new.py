@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ...errors import UsageError
-from ...features.authoring.new_file import next_names, write_new
+from ...features.authoring.new_file import start_file
 from ..context import Context, Report
 from ..wording import short_path
 
@@ -24,11 +24,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(context: Context, args: Namespace) -> Report:
     settings = context.settings
-    if sum(map(bool, (args.name, args.rename, args.contract))) != 1:
+    given = [option for option in (args.name, args.rename, args.contract) if option]
+    if len(given) != 1:
         raise UsageError("give one of NAME, --rename and --contract", hint="try `new add_email`")
     if args.name:
-        [name] = next_names(settings.folder(), [" ".join(args.name)])
-        path = write_new(settings.folder(), name, "", settings.encoding)
+        path = start_file(settings.folder(), " ".join(args.name), settings.encoding)
         return Report({"files": [path]}, [_created(path)])
     from ...features.rename.sequence import write_contraction, write_rename
 

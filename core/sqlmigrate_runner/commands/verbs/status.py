@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from ..context import Context, Report
+from ..context import Context, Report, exit_code
 from ..wording import table
 
 
@@ -23,4 +23,4 @@ def run(context: Context, args: Namespace) -> Report:
     lines.append(", ".join(f"{count} {state}" for state, count in counts.items()) or "No files yet.")
     lines += (str(item["text"]) for items in status.sections.values() for item in items)
     data = {"files": [vars(file) for file in status.files], "warnings": status.warnings, **status.sections}
-    return Report(data, lines, 1 if status.problems else 3 if args.check and status.work_remains else 0)
+    return Report(data, lines, exit_code(failed=status.problems, unsettled=args.check and status.work_remains))

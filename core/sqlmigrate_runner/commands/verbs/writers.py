@@ -12,7 +12,7 @@ from ..context import Context, Report
 from ..wording import table
 
 if TYPE_CHECKING:
-    from ...features.audit.writers.found import Survey
+    from ...features.audit.writers.found import Evidence, Survey
     from ...features.audit.writers.server import Server
 
 
@@ -52,21 +52,30 @@ def _data(found: Survey) -> dict[str, object]:
 
 
 def _tree_lines(found: Survey) -> list[str]:
-    when = {True: "at start-up", False: "never", None: ""}
     rows = [
-        (item.tool, item.what, "in tests" if item.in_tests else when[item.at_startup], _few(item.tables), item.place)
+        (item.tool, item.what, _when(item), _few(item.tables), item.place)
         for writer in found.writers
         for item in writer.evidence
     ]
     lines = table([("WRITER", "WHAT", "WRITES", "TABLES", "WHERE"), *rows]) if rows else []
-    writers = sum(not writer.only_in_tests for writer in found.writers)
+    writers = sum(1 for writer in found.writers if not writer.only_in_tests)
     lines.append(f"{count(writers, 'writer')} outside tests, in {count(found.files, 'file')} searched.")
-    settings = []
+    databases = []
     for target in found.targets:
         first, *others = target.places
-        settings.append((target.address, f"{len(target.places)} places" if others else "", first))
-        settings += (("", "", place) for place in others)
-    return lines + (["", *table([("DATABASE", "SHARED BY", "WHERE"), *settings])] if settings else [])
+        databases.append((target.address, f"{len(target.places)} places" if others else "", first))
+        databases += (("", "", place) for place in others)
+    if databases:
+        lines += ["", *table([("DATABASE", "SHARED BY", "WHERE"), *databases])]
+    return lines
+
+
+def _when(item: Evidence) -> str:
+    if item.in_tests:
+        return "in tests"
+    if item.at_startup is None:
+        return ""
+    return "at start-up" if item.at_startup else "never"
 
 
 def _server_lines(live: Server) -> list[str]:
@@ -74,10 +83,11 @@ def _server_lines(live: Server) -> list[str]:
         (kept.tool, ".".join(filter(None, (kept.schema, kept.table))), "?" if kept.entries is None else kept.entries)
         for kept in live.ledgers
     ]
-    lines = [
-        "",
-        *(table([("LEDGER OF", "TABLE", "ENTRIES"), *ledgers]) if ledgers else ["The database has no ledger."]),
-    ]
+    lines = [""]
+    if ledgers:
+        lines += table([("LEDGER OF", "TABLE", "ENTRIES"), *ledgers])
+    else:
+        lines.append("The database has no ledger.")
     if live.roles is not None:
         roles = [(role.name, "yes" if role.can_login else "no", "; ".join(role.reasons)) for role in live.roles.roles]
         lines += ["", *table([("MAY RUN DDL", "LOGIN", "BECAUSE"), *roles])]
@@ -87,5 +97,6 @@ def _server_lines(live: Server) -> list[str]:
 
 
 def _few(tables: Collection[str] | None) -> str:
+    """Their names if those fit in a column, else their number."""
     listed = ", ".join(sorted(tables or ()))
     return listed if len(listed) <= 40 else count(len(tables or ()), "table")

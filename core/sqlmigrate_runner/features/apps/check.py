@@ -24,6 +24,7 @@ class Enforcement(Check):
     deployment: Deployment | None = None
     # How far the version table had got when the deployment's model of the schema was last true.
     position = 0
+    # The lock's epoch when `releases` was read.
     epoch = 0
 
     def __init__(self, history: History, verified: Callable[[], Collection[tuple[str, str]]], *, dry_run: bool) -> None:
@@ -41,24 +42,27 @@ class Enforcement(Check):
         return {"held": [{"text": f"{hold.file} is held: {hold}", "file": hold.file} for hold in holds]}
 
     def before_run(self, migrations: list[Migration]) -> None:
-        self.apps, self.migrations = Apps(self.session), list(migrations)
+        self.apps = Apps(self.session)
+        self.migrations = list(migrations)
         self._refuse_others()
         if not self.dry_run:
             # Apps whose login may not run DDL register there.
             self.apps.create()
 
     def before_file(self, program: Program) -> None:
-        migration, earlier = program.migration, self.releases
+        migration = program.migration
+        earlier = self.releases
         # An app can register only while we do not hold the lock.
         if earlier is None or self.epoch != self.session.lock.epoch:
-            self.releases, self.epoch = self.apps.all(), self.session.lock.epoch
+            self.releases = self.apps.all()
+            self.epoch = self.session.lock.epoch
             if self.releases != (earlier or []):
                 self._refuse_others()
         active = [release for release in self.releases or () if not release.retired]
         if not active:
             return
         from .deployment import Deployment
-        from .holds import users_of
+        from .holds import registered_releases
 
         moved_on = self.releases != earlier or self.position != self.history.versions.last_order
         if not self.deployment or moved_on or not self.deployment.covers(migration):
@@ -69,7 +73,7 @@ class Enforcement(Check):
         verdict = self.deployment.judge(migration, self.verified())
         if self.history.request.resume:
             verdict = self._without_what_committed(program, verdict)
-        users_of(self.history, self.releases or (), self.deployment.catalog).enforce(verdict)
+        registered_releases(self.history, self.releases or (), self.deployment.catalog).enforce(verdict)
         if not self.dry_run:
             self.deployment.save()
 

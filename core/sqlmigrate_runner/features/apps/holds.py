@@ -34,7 +34,7 @@ class Hold:
         return f"{self.release}, whose models are not known, may still use {self.target}"
 
 
-class Users:
+class RegisteredReleases:
     """`releases` includes the retired ones. `catalog` tells which schema a bare table name means, if that is sure."""
 
     def __init__(self, releases: Sequence[Release], catalog: Catalog | None) -> None:
@@ -58,19 +58,20 @@ class Users:
         return [each for each in verdict.stops if (each.rule, each.table, each.columns) not in accounted]
 
     def enforce(self, verdict: Verdict) -> None:
-        holds, findings = self.holds(verdict), self.findings(verdict)
-        if holds:
+        if holds := self.holds(verdict):
             first = holds[0]
-            fate, hint = f"would {first.change.kind}", ""
+            action = f"would {first.change.kind}"
+            hint = f"once that release is gone for good, run `{_retire_command(first.release)}` and migrate again"
             if first.change.kind == "suspect":
-                fate, hint = "may drop or rename in SQL that cannot be analysed", "write it as plain statements; or, "
+                action = "may drop or rename in SQL that cannot be analysed"
+                hint = f"write it as plain statements; or, {hint}"
             raise Held(
-                f"{first}, which this file {fate}",
+                f"{first}, which this file {action}",
                 place=Place(verdict.file, first.change.line),
                 details=listed([f"{verdict.file}:{hold.change.line}: {hold}" for hold in holds[1:]]),
-                hint=f"{hint}once that release is gone for good, run `{_retiring(first.release)}` and migrate again",
+                hint=hint,
             )
-        if findings:
+        if findings := self.findings(verdict):
             raise FileError(
                 f"{verdict.file} was not run, since it could break or block a registered app",
                 details=listed([str(finding).replace("\n", "\n  ") for finding in findings])
@@ -84,9 +85,9 @@ class Users:
         return any(variant.maps(table, change.column) for variant in release.variants)
 
 
-def users_of(history: History, releases: Sequence[Release], catalog: Catalog) -> Users:
+def registered_releases(history: History, releases: Sequence[Release], catalog: Catalog) -> RegisteredReleases:
     # session_sql may choose another schema for the files.
-    return Users(releases, None if history.session.settings.session_sql else catalog)
+    return RegisteredReleases(releases, None if history.session.settings.session_sql else catalog)
 
 
 def pending_holds(history: History, releases: Sequence[Release]) -> list[Hold]:
@@ -98,8 +99,8 @@ def pending_holds(history: History, releases: Sequence[Release]) -> list[Hold]:
     except FileError as error:
         history.session.reporter.notice(f"What is held cannot be told: {error}")
         return []
-    users = users_of(history, releases, catalog)
-    return [hold for verdict in verdicts for hold in users.holds(verdict)]
+    registered = registered_releases(history, releases, catalog)
+    return [hold for verdict in verdicts for hold in registered.holds(verdict)]
 
 
 def _removals(verdict: Verdict) -> list[Change]:
@@ -110,7 +111,9 @@ def _never_mapped(verdict: Verdict, findings: list[Finding]) -> list[str]:
     """Says why a removal stops the run although there is no release to retire."""
     stopping = {(finding.rule, finding.table, finding.columns) for finding in findings}
     names = ", ".join(change.target for change in _removals(verdict) if _as_found(change) in stopping)
-    return [f"No registered release ever mapped {names}, but raw SQL may use it."] * bool(names)
+    if not names:
+        return []
+    return [f"No registered release ever mapped {names}, but raw SQL may use it."]
 
 
 def _as_found(change: Change) -> tuple[str | None, str, tuple[str, ...]]:
@@ -118,5 +121,5 @@ def _as_found(change: Change) -> tuple[str | None, str, tuple[str, ...]]:
     return change.rule, change.table, (change.column,) if change.column else ()
 
 
-def _retiring(release: Release) -> str:
+def _retire_command(release: Release) -> str:
     return shlex.join(["apps", "retire", release.app, "--release", release.release])

@@ -75,6 +75,14 @@ def retire(session: Session, app: str, only: str | None, keep: Collection[str]) 
     return chosen
 
 
+def retire_named(session: Session, app: str, names: Collection[str]) -> list[Release]:
+    retired = []
+    for name in names:
+        # The others are checked as names to keep, so that a mistyped one stops this before any is retired.
+        retired += retire(session, app, name, keep=[other for other in names if other != name])
+    return retired
+
+
 def _chosen(apps: Apps, app: str, only: str | None, keep: Collection[str]) -> list[Release]:
     known = apps.all()
     own = {release.release: release for release in known if release.app == app}

@@ -10,21 +10,30 @@ from ...errors import FileError, UsageError
 from ...migrations.folder import versions_in
 from ...migrations.version import Version
 
+# The start of a name such as V7__x or 0007_x, but not of 1.2.0_x.
+_COUNTER = r"([vV]?)([0-9]+)(?![0-9]|\.[0-9])(_*)"
 _TIMESTAMPS = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d")
+
+
+def start_file(directory: str, description: str, encoding: str) -> str:
+    """Writes an empty file with the next version, and returns its path."""
+    [name] = next_names(directory, [description])
+    return write_new(directory, name, "", encoding)
 
 
 def next_names(directory: str, descriptions: list[str]) -> list[str]:
     """File names after the newest one, numbered in its style: a counter, a timestamp or SemVer."""
     files = versions_in(directory) if os.path.exists(directory) else []
-    version, name = files[-1] if files else (None, "")
-    counter = re.match(r"([vV]?)([0-9]+)(?![0-9]|\.[0-9])(_*)", name)
+    version, newest_name = files[-1] if files else (None, "")
+    counter = re.match(_COUNTER, newest_name)
     names = []
     for description in descriptions:
         slug = slug_of(description)
         if version and counter:
-            version = Version(max(version.major + 1, _timestamp(counter[2])))
-            separator = "__" if counter[3] == "__" or slug[0].isdigit() else "_"
-            names.append(f"{counter[1]}{version.major:0{len(counter[2])}}{separator}{slug}.sql")
+            prefix, digits, underscores = counter.groups()
+            version = Version(max(version.major + 1, _timestamp(digits)))
+            separator = "__" if underscores == "__" or slug[0].isdigit() else "_"
+            names.append(f"{prefix}{str(version.major).zfill(len(digits))}{separator}{slug}.sql")
         else:
             version = _bump(version)
             names.append(f"{version}_{slug}.sql")
@@ -43,9 +52,12 @@ def _bump(version: Version | None) -> Version:
 
 
 def _timestamp(digits: str) -> int:
-    """The time now, if these digits look like an earlier one."""
-    stamps = (time.strftime(form, time.gmtime()) for form in _TIMESTAMPS)
-    return next((int(stamp) for stamp in stamps if len(stamp) == len(digits) and digits[:2] == stamp[:2]), 0)
+    """The time now, if these digits look like an earlier one. Otherwise 0."""
+    for form in _TIMESTAMPS:
+        now = time.strftime(form, time.gmtime())
+        if len(now) == len(digits) and now[:2] == digits[:2]:
+            return int(now)
+    return 0
 
 
 def write_new(directory: str, name: str, text: str, encoding: str) -> str:

@@ -42,16 +42,16 @@ def run_command(workspace: Workspace, command: Sequence[str], *, stdout: int | N
     """Returns the command's exit code. If the lock is lost, the command is stopped and LockError raised."""
     from .supervised import supervised
 
-    with workspace.session() as session, _take(session), _Watch(session) as watch:
+    with workspace.session() as session, _take(session), _LockWatch(session) as watch:
         # Also ends any line of progress, which would be drawn over the command's output.
         session.reporter.notice(f"Running {command[0]} under the migration lock")
         with supervised(command, stdout) as process:
             while (code := process.wait(0.02)) is None:
                 if reason := watch.failure():
                     process.stop()
-                    raise _lost(f"so {command[0]} was stopped", reason)
-        if reason := watch.last_look():
-            raise _lost(f"perhaps before {command[0]} ended with {code}", reason)
+                    raise _lock_lost(f"so {command[0]} was stopped", reason)
+        if reason := watch.finish():
+            raise _lock_lost(f"perhaps before {command[0]} ended with {code}", reason)
     return code
 
 
@@ -74,7 +74,7 @@ def _release_lent(session: Session, held: ExitStack) -> None:
                 notice = "The migration lock was released with a transaction still open; commit within it"
                 session.reporter.notice(notice)
     except Exception as error:
-        raise _lost("so the block did not run under it to the end", _reason(error)) from error
+        raise _lock_lost("so the block did not run under it to the end", _reason(error)) from error
 
 
 def _is_idle(session: Session) -> bool:
@@ -98,26 +98,27 @@ def _reason(error: Exception) -> str:
     return str(getattr(error, "message", error))
 
 
-def _lost(consequence: str, reason: str) -> LockError:
+def _lock_lost(consequence: str, reason: str) -> LockError:
     hint = "see how far the other tool got, then run it again"
     return LockError(f"the migration lock was lost, {consequence}", details=[reason], hint=hint)
 
 
-class _Watch:
+class _LockWatch:
     """Keeps asking whether the lock is ours. It asks from a thread, since a cut connection may never answer."""
 
     def __init__(self, session: Session) -> None:
-        self.session, self.done = session, threading.Event()
+        self.session = session
+        self.done = threading.Event()
         self.error: str | None = None
         self.asked_at: float | None = None
         self.thread = threading.Thread(target=self._ask, daemon=True)
 
-    def __enter__(self) -> _Watch:
+    def __enter__(self) -> _LockWatch:
         self.thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.last_look()
+        self.finish()
 
     def failure(self) -> str | None:
         asked_at = self.asked_at
@@ -131,7 +132,8 @@ class _Watch:
                     self.session.driver.hang_up()
         return self.error
 
-    def last_look(self) -> str | None:
+    def finish(self) -> str | None:
+        """Has the server asked once more, and returns why the lock was lost, if it was."""
         self.done.set()
         while self.thread.is_alive():
             self.thread.join(0.05)

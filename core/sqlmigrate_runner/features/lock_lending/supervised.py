@@ -58,7 +58,7 @@ class _Group(Process):
         return None
 
     def stop(self) -> None:
-        """Gives the command a moment to clean up. The keeper sees to whatever is left."""
+        """Gives the command a moment to clean up. The `_KEEPER` shell then kills whatever is left."""
         self.send(signal.SIGTERM)
         self.send(signal.SIGCONT)
         super().wait(_GRACE)
@@ -110,11 +110,18 @@ def supervised(command: Sequence[str], stdout: int | None = None) -> Iterator[Pr
             stack.callback(group.child.wait)
             stack.callback(group.child.kill)
             stack.callback(group.reclaim_terminal)
-            for name in _PASSED_ON if threading.current_thread() is threading.main_thread() else ():
-                number = signal.Signals[f"SIG{name}"]
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                    stack.callback(signal.signal, number, signal.signal(number, group.send))
+            if threading.current_thread() is threading.main_thread():
+                _pass_signals_on(group, stack)
             yield group
+
+
+def _pass_signals_on(group: _Group, stack: ExitStack) -> None:
+    """Until the stack is closed. A signal that this process ignores stays ignored."""
+    for name in _PASSED_ON:
+        number = signal.Signals[f"SIG{name}"]
+        if signal.getsignal(number) not in (signal.SIG_IGN, None):
+            previous = signal.signal(number, group.send)
+            stack.callback(signal.signal, number, previous)
 
 
 def _start(command: Sequence[str], stdout: int | None, group: int | None) -> subprocess.Popen[bytes]:

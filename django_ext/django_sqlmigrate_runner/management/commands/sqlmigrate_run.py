@@ -1,3 +1,5 @@
+"""`manage.py sqlmigrate_run`, which passes its words to the runner's own commands."""
+
 from __future__ import annotations
 
 import sys
@@ -23,7 +25,7 @@ def _host(alias: str | None) -> Host:
 _FRONT = FrontEnd("manage.py sqlmigrate_run", "database", "the alias in DATABASES", _host, "migrate")
 
 
-class _PassOn(CommandParser):
+class _PassThroughParser(CommandParser):
     """Takes Django's own options, and leaves every other word to the runner's commands."""
 
     def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
@@ -46,7 +48,7 @@ class Command(BaseCommand):
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, add_help=False, allow_abbrev=False, **kwargs)
-        parser.__class__ = _PassOn
+        parser.__class__ = _PassThroughParser
         self.django_options = {"skip_checks", *self.base_stealth_options, *(action.dest for action in parser._actions)}
         return parser
 
