@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from django.db import Error, connections
 
 from sqlmigrate_runner import ConnectionInUse, DatabaseError, StatementError
-from sqlmigrate_runner.database.drivers import driver_for
+from sqlmigrate_runner.database.recognition import driver_for
 from sqlmigrate_runner.errors import cleaning_up
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, SingletonThreadPool, StaticPool, exc, text
 
 from sqlmigrate_runner import DatabaseError, Unsupported
-from sqlmigrate_runner.database.drivers import driver_for
+from sqlmigrate_runner.database.recognition import driver_for
 
 # A listener to one of these may choose a tenant's schema, and the pool's own connection does not call it.
 _EVENTS = ("engine_connect", "begin", "before_execute", "before_cursor_execute")

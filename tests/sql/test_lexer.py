@@ -6,8 +6,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from sqlmigrate_runner import FileError
-from sqlmigrate_runner.database.dialects import dialect_class
 from sqlmigrate_runner.database.parts import language_of
+from sqlmigrate_runner.database.plugins import dialect_class
 from sqlmigrate_runner.sql import lexer
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sqlmigrate_runner.database.dialects import dialect_class
 from sqlmigrate_runner.database.parts import language_of
+from sqlmigrate_runner.database.plugins import dialect_class
 from sqlmigrate_runner.errors import FileError
 from sqlmigrate_runner.masking import mask_passwords, safe_message
 from sqlmigrate_runner.sql.lexer import split

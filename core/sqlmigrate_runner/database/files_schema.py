@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-import re
-
 from ..errors import UsageError
-from ..features.drift.table import Snapshot
-from .dialects.generic import Generic
 from .facts import StoredValues
 from .session import Session
 
 _FACT = "files_schema"
-_CHOICE = r"""(?i)\b(?:USE\s|SET\s+(?:\w+\s+)?(?:SCHEMA|search_path)\b\s*(?:=|TO\b)?)\s*['"]*([^\s,;'"]+)"""
 
 
 class FilesSchema:
     def __init__(self, session: Session, name: str) -> None:
         self.session, self.name, self.facts = session, name, StoredValues(session)
-        self.is_home = name == session.dialect.schema
-
-    @classmethod
-    def of(cls, session: Session) -> FilesSchema | None:
-        """None where `session_sql` leaves the schema alone."""
-        name = session.files_schema
-        if isinstance(session.dialect, Generic):
-            # Their rollback does not undo a setting, so the SQL cannot be tried out.
-            chosen = re.findall(_CHOICE, session.settings.session_sql or "")
-            name = session.dialect.fold(chosen[-1]) if chosen else None
-        return cls(session, name) if name else None
+        self.is_home = name == session.homes.ledger.schema
 
     def prepare(self) -> None:
         """Under the lock, before any `record`."""
@@ -42,7 +27,7 @@ class FilesSchema:
         recorded = self.facts.get(_FACT)
         if recorded == self.name or (recorded is None and (self.is_home or self._holds_managed_tables())):
             return
-        home, table = self.session.dialect.schema, self.session.dialect.table
+        home, table = self.session.homes.ledger
         if self.is_home:
             hint = f"send them to {recorded} again, or give `table` another name to start a history for {self.name}"
         else:
@@ -57,5 +42,8 @@ class FilesSchema:
         )
 
     def _holds_managed_tables(self) -> bool:
-        snapshot = Snapshot(self.session)
-        return not snapshot.exists() or any(schema == self.name for schema, _ in snapshot.tables())
+        """For a history that does not say where it ran. The stored format lists the tables that its files made."""
+        if not self.session.has_table("_schema"):
+            return True
+        sql = f"SELECT count(*) FROM {self.session.table('_schema')} WHERE kind = 'table' AND schema_name = ?"
+        return bool(self.session.value(sql, [self.name]))

@@ -5,14 +5,11 @@ from __future__ import annotations
 import os
 import socket
 import time
-from typing import TYPE_CHECKING
 
 from ..errors import DatabaseError, HistoryError
 from ..migrations.migration import Migration
 from ..migrations.plan import Record
-
-if TYPE_CHECKING:
-    from .session import Session
+from .session import Session
 
 # Covers every table of the runner's. Each row of the version table carries the number that it was written under.
 FORMAT = 1
@@ -37,7 +34,9 @@ def now() -> str:
 
 def whoami() -> str:
     user = os.environ.get("USER") or os.environ.get("USERNAME")
-    name = f"{user}@" * bool(user) + f"{socket.gethostname()} (process {os.getpid()})"
+    name = f"{socket.gethostname()} (process {os.getpid()})"
+    if user:
+        name = f"{user}@{name}"
     return name.encode(errors="replace").decode()
 
 
@@ -50,10 +49,10 @@ class Ledger:
         self.last_order = 0
         self.author = whoami()
         self.files_schema = None
-        if session.settings.session_sql:
+        if session.dialect.files_schema:
             from .files_schema import FilesSchema
 
-            self.files_schema = FilesSchema.of(session)
+            self.files_schema = FilesSchema(session, session.dialect.files_schema)
 
     def create(self) -> None:
         self.session.create_table(self.suffix, _COLUMNS)
@@ -137,4 +136,7 @@ class Ledger:
 
 
 def _earlier(record: Record | None) -> str | None:
-    return record and " ".join(dict.fromkeys([*(record.earlier or "").split(), record.checksum]))
+    """The checksums that stay valid once this record is replaced."""
+    if record is None:
+        return None
+    return " ".join(dict.fromkeys([*(record.earlier or "").split(), record.checksum]))

@@ -5,12 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING
 
 from ..errors import LockError, cleaning_up
-
-if TYPE_CHECKING:
-    from .session import Session
+from .channel import Channel
 
 _QUIET_SECONDS = 0.25
 
@@ -28,7 +25,7 @@ class Lock:
     # Changes with each transaction before which somebody else may have written.
     epoch = 0
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Channel) -> None:
         self.session = session
 
     def for_run(self) -> AbstractContextManager[None]:
@@ -41,7 +38,7 @@ class Lock:
 
     def try_begin(self) -> bool:
         """Opens a transaction that holds the lock, or leaves none open."""
-        self.session.dialect.begin()
+        self.session.begin()
         return True
 
     def is_free(self) -> bool:

@@ -1,42 +1,56 @@
-"""The parts of a dialect that are loaded only once they are needed."""
+"""The parts of a dialect that are loaded only once there is work to do. `database.dialect` lists them."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..errors import Unsupported
-from .dialects import Dialect
+from ..errors import UsageError
+from .dialect import Dialect
+from .plugins import subclass_of
 from .session import Session
 
 if TYPE_CHECKING:
     from ..sql.effects import Language
-    from .dialects.generic.state import State
-    from .dialects.generic.traffic import LockWaits
+    from .lock_waits import LockWaits
+    from .session_state import State
 
 
 def language_of(dialect: Dialect | type[Dialect]) -> Language:
-    language: Language = dialect.part("language").LANGUAGE
+    from ..sql.effects import Language
+
+    module = dialect.find_module("language")
+    if module is None:
+        from .dialects.generic.language import LANGUAGE
+
+        return LANGUAGE
+    language = getattr(module, "LANGUAGE", None)
+    if not isinstance(language, Language):
+        raise UsageError(f"{module.__name__}.LANGUAGE must be a Language", hint="mend or remove its package")
     return language
 
 
 def state_of(session: Session) -> State:
-    state: State = session.dialect.part("state").STATE(session)
-    return state
+    from .session_state import State
+
+    module = session.dialect.find_module("state")
+    if module is None:
+        return State(session)
+    return subclass_of(State, getattr(module, "STATE", None), f"{module.__name__}.STATE")(session)
 
 
 def lock_waits_of(session: Session) -> LockWaits:
-    lock_waits: LockWaits = session.dialect.part("traffic").TRAFFIC(session)
-    return lock_waits
+    from .lock_waits import LockWaits
+
+    module = session.dialect.find_module("traffic")
+    if module is None:
+        return LockWaits(session)
+    return subclass_of(LockWaits, getattr(module, "TRAFFIC", None), f"{module.__name__}.TRAFFIC")(session)
 
 
 def require_catalog(session: Session) -> None:
     """Raises Unsupported where the live schema cannot be read."""
-    session.dialect.part("catalog")
+    session.dialect.catalog_reader()
 
 
 def has_catalog(session: Session) -> bool:
-    try:
-        require_catalog(session)
-    except Unsupported:
-        return False
-    return True
+    return session.dialect.find_module("catalog") is not None

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from ..errors import DatabaseError, MigrationError, UsageError
-from .dialects import dialect_class
-from .drivers import driver_class
+from .drivers.address import Address
+from .plugins import dialect_class, driver_class
 
 # `host:5432/name?user=a@b` has no login. `app:123/x?a=b@host/name` has, since a host and a name follow the @.
 _PORT = r":[0-9]++(?:(?=.*[?&](?:user|password)=)|(?!.*@[^&=@/]*/))"
@@ -27,21 +25,7 @@ _DRIVER_NAMES = {"mysqldb": "MySQLdb", "pysqlite": "sqlite3"}
 _TLS_OPTION = r"(?i:ssl|tls|encrypt|certificate|channel_binding|gssenc|require)"
 
 
-class Url(NamedTuple):
-    scheme: str
-    driver: str | None
-    user: str | None
-    password: str | None
-    host: str | None
-    port: int | None
-    database: str | None
-    options: Mapping[str, str]
-    # False where a database file that is missing must not come into being.
-    create: bool
-
-    def __repr__(self) -> str:
-        return f"<{self.scheme} URL>"
-
+class Url(Address):
     @classmethod
     def parse(cls, text: str, *, create: bool = True) -> Url:
         match = _URL.fullmatch(text.strip()) if len(text) <= 10_000 else None
@@ -55,12 +39,6 @@ class Url(NamedTuple):
         options = _options(match["options"] or "", database or "")
         scheme = match["scheme"].lower()
         return cls(scheme, match["driver"], user, password, match["ipv6"] or host, port, database, options, create)
-
-    def file(self) -> str:
-        """The database file to open. Looking at one that is not there yet must not create it."""
-        path = self.database or ":memory:"
-        missing = not os.path.exists(path) and os.path.isdir(os.path.dirname(path) or ".")
-        return ":memory:" if missing and not self.create else path
 
     def connect(self) -> Any:
         dialect = dialect_class(self.scheme)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ..database.dialects import Isolation
+from ..database.dialect import Isolation
 from ..database.parts import lock_waits_of, state_of
 from ..errors import DatabaseError, clean_up_after
 from ..migrations.program import Program

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import TypeVar
 
-from ..database.dialects.generic.traffic import Blocker, LockWaits
+from ..database.lock_waits import Blocker, LockWaits
 from ..errors import DatabaseError
 from ..sql.step import Step
 

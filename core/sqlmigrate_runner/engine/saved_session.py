@@ -13,7 +13,7 @@ import re
 from itertools import islice
 from typing import Any
 
-from ..database.dialects.generic.state import State
+from ..database.session_state import State
 from ..errors import PartlyApplied
 from ..migrations.program import Program
 from ..sql.effects import Effect

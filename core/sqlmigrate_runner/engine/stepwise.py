@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
 
+from ..database.lock_waits import BuildNote
 from ..errors import DatabaseError, MigrationError, StatementError, clean_up_after, cleaning_up
 from ..migrations.program import Program
 from ..sql.effects import Effect
@@ -93,7 +94,7 @@ class Stepwise:
             if error.connection_lost or not is_setting(step):
                 raise
 
-    def _abandoned_builds(self) -> list[object]:
+    def _abandoned_builds(self) -> list[BuildNote]:
         """This file may be one that failed under another version."""
         others = (each for key, each in self.attempts.items() if key != self.program.migration.key)
         notes = (json.loads(each.saved_state or "{}").get("build") for each in others)

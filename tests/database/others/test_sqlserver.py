@@ -3,7 +3,7 @@
 import pytest
 
 from sqlmigrate_runner import ConnectionInUse, MigrationError, Migrator
-from sqlmigrate_runner.database import session
+from sqlmigrate_runner.database import borrow
 from sqlmigrate_runner.database.dialects.sqlserver.language import LANGUAGE
 from sqlmigrate_runner.database.url import Url
 from sqlmigrate_runner.sql.effects import Effect
@@ -63,7 +63,7 @@ class Scripted:
 @pytest.fixture
 def server(monkeypatch):
     driver("pyodbc")
-    monkeypatch.setattr(session, "driver_for", driver("sqlmigrate_runner.database.drivers.pyodbc").PyOdbc)
+    monkeypatch.setattr(borrow, "driver_for", driver("sqlmigrate_runner.database.drivers.pyodbc").PyOdbc)
     return Scripted()
 
 
@@ -121,7 +121,7 @@ def test_an_open_transaction_is_refused(server, folder, autocommit):
 
 
 @pytest.mark.parametrize(
-    ("batch", "does", "target"),
+    ("batch", "effects", "target"),
     [
         ("CREATE OR ALTER PROC p AS ROLLBACK; DROP TABLE t", Effect.SCHEMA, None),
         ("IF 1 = 1 DROP TABLE [dbo].[a b], c", Effect.SCHEMA | Effect.DROPS_TABLE, "[dbo].[a b], c"),

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from sqlmigrate_runner import MigrationError, Migrator, Reporter
-from sqlmigrate_runner.database.dialects import Dialect
+from sqlmigrate_runner.database.dialect import Dialect
 from sqlmigrate_runner.errors import Unsupported
 from sqlmigrate_runner.features.drift import compare as check
 from sqlmigrate_runner.features.drift import recording
@@ -297,8 +297,8 @@ def test_tables_that_are_taken_over_are_managed_and_keep_their_drift(site, db):
 
 @pytest.mark.on("sqlite")
 def test_a_dialect_without_a_catalog_migrates_as_before(site, db, monkeypatch):
-    part = Dialect.part.__func__
-    monkeypatch.setattr(Dialect, "part", classmethod(lambda cls, name: part(cls, name.replace("catalog", "absent"))))
+    find = Dialect.find_module.__func__
+    monkeypatch.setattr(Dialect, "find_module", classmethod(lambda cls, name: find(cls, name.replace("catalog", "no"))))
     site.migrate(USERS)
     assert db.tables() == {"users"}
     assert "sqlmigrate_versions_schema" not in db.all_tables()

@@ -11,10 +11,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
-from importlib import import_module
 from typing import Any
 
-from ...errors import DatabaseError, Unsupported, UsageError
+from ...errors import DatabaseError, Unsupported
+from .address import Address
 
 Row = tuple[Any, ...]
 # Between the statements of a batch: on a line of its own, where a trailing comment cannot swallow it.
@@ -56,8 +56,8 @@ class Driver:
         return cls(connection)
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
-        """Opens a connection from a `Url`."""
+    def connect(cls, url: Address) -> Any:
+        """Opens a connection from a URL."""
         raise Unsupported("this driver cannot be opened from a URL", hint="pass a connection to Migrator")
 
     @property
@@ -87,12 +87,17 @@ class Driver:
     def styled(self, sql: str, params: Sequence[object]) -> tuple[Any, ...]:
         """The arguments of `execute`, from SQL with `?` placeholders. Without parameters, the SQL is left alone."""
         style = self.paramstyle
-        if not params or style == "qmark":
-            return (sql, tuple(params)) if params else (sql,)
-        form = {"numeric": ":{}", "named": ":p{}"}.get(style, "%s")
-        sql = sql.replace("%", "%%") if form == "%s" else sql
-        sql = _fill(sql, [form.format(number) for number in range(1, len(params) + 1)])
-        return sql, {f"p{n}": value for n, value in enumerate(params, 1)} if style == "named" else tuple(params)
+        if not params:
+            return (sql,)
+        if style == "qmark":
+            return sql, tuple(params)
+        numbers = range(1, len(params) + 1)
+        if style == "named":
+            named = {f"p{number}": value for number, value in enumerate(params, 1)}
+            return _fill(sql, [f":p{number}" for number in numbers]), named
+        if style == "numeric":
+            return _fill(sql, [f":{number}" for number in numbers]), tuple(params)
+        return _fill(sql.replace("%", "%%"), ["%s"] * len(params)), tuple(params)
 
     def inline(self, sql: str, params: Sequence[object]) -> str:
         """The SQL with its parameters as literals."""
@@ -152,43 +157,3 @@ def line_offset(sql: str, line: int) -> int:
     """Where the text of a line starts, counting lines from 1."""
     lines = sql.split("\n")[:line]
     return len("\n".join(lines)) - len(lines[-1].lstrip())
-
-
-def driver_class(package: str) -> type[Driver] | None:
-    return _own_driver(package) or _offered_driver(package)
-
-
-def _offered_driver(package: str) -> type[Driver] | None:
-    from importlib.metadata import entry_points
-
-    return next((entry.load() for entry in entry_points(group="sqlmigrate_runner.drivers", name=package)), None)
-
-
-def _own_driver(package: str) -> type[Driver] | None:
-    name = f"{__name__}.{package.lower().strip('_')}"
-    try:
-        found: type[Driver] | None = getattr(import_module(name), "DRIVER", None)
-    except ModuleNotFoundError as error:
-        if error.name != name:
-            raise
-        return None
-    return found
-
-
-def driver_for(connection: Any) -> Driver:
-    # Pools and tracers hand out proxies, on which setting autocommit does nothing.
-    while (inner := getattr(connection, "driver_connection", getattr(connection, "__wrapped__", None))) is not None:
-        connection = inner
-    if not hasattr(connection, "cursor") or hasattr(connection, "__aenter__") or hasattr(connection, "vendor"):
-        raise UsageError(
-            f"expected a DB-API connection, not {type(connection).__name__}",
-            hint="pass the driver's own, synchronous connection",
-        )
-    # Ours first, since reading the entry points is slow.
-    for find in (_own_driver, _offered_driver):
-        for kind in type(connection).__mro__[:-1]:
-            if found := find(kind.__module__.partition(".")[0]):
-                return found.adopt(connection)
-    from .dbapi import AnyDriver
-
-    return AnyDriver(connection)

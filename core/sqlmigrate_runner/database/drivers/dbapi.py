@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from ...errors import DatabaseError, clean_up_after, cleaning_up
-from ..dialects import dialect_class
 from . import Driver, Row
 
 _CONTROL = re.compile(r"(BEGIN|START|COMMIT|END|ROLLBACK)(?:\s+(?:WORK|TRANSACTION))?", re.IGNORECASE)
@@ -31,6 +30,8 @@ class AnyDriver(Driver):
     """Acts as the others do: each statement commits by itself, until BEGIN."""
 
     specific = False
+    # Tells whether the session has uncommitted work, where the connection does not.
+    uncommitted_query: str | None = None
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
@@ -51,8 +52,8 @@ class AnyDriver(Driver):
     def in_transaction(self) -> bool:
         if self._begun is not None:
             return self._begun
-        if sql := dialect_class(self.dialect).uncommitted_query:
-            return bool(self.fetch(sql, ())[0][0])
+        if self.uncommitted_query:
+            return bool(self.fetch(self.uncommitted_query, ())[0][0])
         names = ("in_transaction", "_in_transaction", "transaction_in_progress")
         answers = (getattr(self.connection, name, False) for name in names)
         return any(answer() if callable(answer) else answer for answer in answers)
@@ -96,8 +97,11 @@ class AnyDriver(Driver):
             self.query(statements[0])
         elif control[1].upper() in ("BEGIN", "START"):
             self._begun = True
+        elif control[1].upper() == "ROLLBACK":
+            self.connection.rollback()
+            self._begun = False
         else:
-            (self.connection.rollback if control[1].upper() == "ROLLBACK" else self.connection.commit)()
+            self.connection.commit()
             self._begun = False
 
     def cancel(self) -> None:

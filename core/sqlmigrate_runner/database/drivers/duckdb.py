@@ -11,6 +11,7 @@ import duckdb
 
 from ...errors import DatabaseError
 from . import Driver, Row, line_offset
+from .address import Address
 
 
 class DuckDBDriver(Driver):
@@ -18,12 +19,12 @@ class DuckDBDriver(Driver):
     paramstyle = "qmark"
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         path, config = url.file(), dict(url.options)
         deadline = time.monotonic() + float(config.pop("timeout", 60))
         while True:
             try:
-                return duckdb.connect(path, config=config)
+                return duckdb.connect(path, config={**config})
             except duckdb.IOException as error:
                 # Only one process at a time can have the file open.
                 if "Could not set lock" not in str(error) or time.monotonic() > deadline:

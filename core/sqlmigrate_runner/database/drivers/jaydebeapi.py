@@ -11,6 +11,10 @@ from . import Row, line_offset
 from .dbapi import AnyDriver
 
 _PRODUCTS = {"H2": "h2", "HSQL Database Engine": "hsqldb"}
+_UNCOMMITTED = {
+    "h2": "SELECT CONTAINS_UNCOMMITTED FROM INFORMATION_SCHEMA.SESSIONS WHERE SESSION_ID = SESSION_ID()",
+    "hsqldb": "VALUES (TRANSACTION_SIZE())",
+}
 
 
 class Jdbc(AnyDriver):
@@ -19,6 +23,7 @@ class Jdbc(AnyDriver):
         self._cursor: Any = None
         if not connection.jconn.isClosed():
             self.dialect = _PRODUCTS.get(str(connection.jconn.getMetaData().getDatabaseProductName()), "generic")
+        self.uncommitted_query = _UNCOMMITTED.get(self.dialect)
 
     def autocommit_switch(self) -> Callable[[bool], object] | None:
         return self.connection.jconn.setAutoCommit if self.connection.jconn.getAutoCommit() else None
@@ -45,7 +50,9 @@ class Jdbc(AnyDriver):
             return super().describe(error, sql)
         message = re.split(r"; SQL statement:| in statement \[", str(cause.getMessage()))[0]
         marked = re.fullmatch(r'(Syntax error) in SQL statement "(.*?)\[\*\].*?"(; expected .*)?', message, re.DOTALL)
-        described = DatabaseError((marked[1] + (marked[3] or "") if marked else message)[:500])
+        if marked:
+            message = marked[1] + (marked[3] or "")
+        described = DatabaseError(message[:500])
         described.code = str(cause.getSQLState())
         if marked:
             # H2 repeats the statement with a mark in it, and with escapes.

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...errors import DatabaseError, cleaning_up
 from . import Driver
+from .address import Address
 
 _IDLE, _BROKEN = 0, 4
 
@@ -20,7 +21,7 @@ class LibpqDriver(Driver):
     knows_cancelled_wait = False
 
     @staticmethod
-    def arguments(url: Any) -> dict[str, Any]:
+    def arguments(url: Address) -> dict[str, Any]:
         given = {"host": url.host, "port": url.port, "user": url.user, "password": url.password, "dbname": url.database}
         known = {name: value for name, value in given.items() if value}
         return {"fallback_application_name": "sqlmigrate-runner", **known, **url.options}

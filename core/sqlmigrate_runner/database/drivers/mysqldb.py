@@ -14,6 +14,7 @@ from MySQLdb.constants import CLIENT
 
 from ...errors import UsageError
 from . import Batching
+from .address import Address
 from .mysqlapi import MySQLDriver
 from .mysqlurl import CLIENT_SSL, NoTls, Request, TlsMode, connect
 
@@ -79,7 +80,7 @@ class MySQLdbDriver(MySQLDriver):
         return self._descriptor
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         return connect(url, _open)
 
     def cursor(self) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...errors import DatabaseError, UsageError
 from ...settings import switch
+from .address import Address
 
 _NUMBERS = ("connect_timeout", "read_timeout", "write_timeout", "client_flag")
 _TEXTS = ("unix_socket", "charset", "init_command", "read_default_file", "read_default_group")
@@ -41,7 +42,7 @@ class NoTls(DatabaseError):
         super().__init__("cannot connect: the URL asks for TLS, and the connection would have none", hint=hint)
 
 
-def connect(url: Any, open_connection: Callable[[Request], Any]) -> Any:
+def connect(url: Address, open_connection: Callable[[Request], Any]) -> Any:
     """`open_connection` raises NoTls where the mode needs TLS and gets none. It need not know PREFERRED."""
     request = read_request(url)
     if request.mode is not TlsMode.PREFERRED:
@@ -55,7 +56,7 @@ def connect(url: Any, open_connection: Callable[[Request], Any]) -> Any:
     return open_connection(request)
 
 
-def read_request(url: Any) -> Request:
+def read_request(url: Address) -> Request:
     place = "unix_socket" if (url.host or "").startswith("/") else "host"
     given = {place: url.host, "port": url.port, "user": url.user, "password": url.password}
     arguments = {"charset": "utf8mb4", "database": url.database, **{k: v for k, v in given.items() if v}}

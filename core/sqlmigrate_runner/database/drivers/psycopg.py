@@ -14,6 +14,7 @@ from psycopg.rows import tuple_row
 
 from ...errors import cleaning_up
 from . import SEPARATOR, BatchFailure, Batching
+from .address import Address
 from .libpq import LibpqDriver
 
 
@@ -22,7 +23,7 @@ class Psycopg(LibpqDriver):
     knows_cancelled_wait = True
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         return psycopg.connect(**cls.arguments(url))
 
     @contextmanager

@@ -12,6 +12,7 @@ import psycopg2.extensions
 
 from ...errors import cleaning_up
 from . import SEPARATOR, Batching
+from .address import Address
 from .libpq import LibpqDriver
 
 
@@ -19,7 +20,7 @@ class Psycopg2(LibpqDriver):
     batching = Batching.UNTRACED
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         return psycopg2.connect(**cls.arguments(url))
 
     def set_encoding(self, encoding: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import pymssql
 
 from ...errors import DatabaseError, UsageError
+from .address import Address
 from .tds import TdsDriver
 
 _OPTIONS = ("charset", "tds_version", "encryption", "login_timeout", "appname")
@@ -27,7 +28,7 @@ class PyMssql(TdsDriver):
     paramstyle = "format"
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         if url.options.keys() - _OPTIONS:
             hint = f"use {', '.join(_OPTIONS)}; ODBC's options need pyodbc"
             raise UsageError("the URL has an option that pymssql does not know", hint=hint)

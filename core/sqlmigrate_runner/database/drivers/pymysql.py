@@ -6,6 +6,7 @@ from typing import Any
 
 import pymysql.cursors
 
+from .address import Address
 from .mysqlapi import MySQLDriver
 from .mysqlurl import CLIENT_SSL, NoTls, Request, TlsMode, connect
 
@@ -35,7 +36,7 @@ def _open(request: Request) -> Any:
 
 class PyMySQL(MySQLDriver):
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         return connect(url, _open)
 
     def cursor(self) -> Any:

@@ -12,6 +12,7 @@ import pyodbc  # type: ignore[import-not-found, unused-ignore]
 
 from ...errors import DatabaseError, UsageError, cleaning_up
 from . import Driver
+from .address import Address
 from .dbapi import AnyDriver
 from .tds import TdsDriver
 
@@ -28,7 +29,7 @@ class PyOdbc(TdsDriver):
         return cls(connection)
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         return pyodbc.connect(connection_string(url), autocommit=True)
 
     def autocommits(self) -> bool:
@@ -55,7 +56,7 @@ class PyOdbc(TdsDriver):
         return self.failure(report[2], report[1], sql) if report else super().describe(error, sql)
 
 
-def connection_string(url: Any) -> str:
+def connection_string(url: Address) -> str:
     """As SQLAlchemy reads a URL: a host with neither a database nor a driver is a DSN."""
     options = {name.upper(): value for name, value in url.options.items()}
     if "ODBC_CONNECT" in options:
@@ -64,10 +65,13 @@ def connection_string(url: Any) -> str:
         return str(options["ODBC_CONNECT"])
     if not all(re.fullmatch(r"[\w ]+", name) for name in options):
         raise UsageError("the URL has an option whose name is not an ODBC keyword")
+    given: dict[str, str | None]
     if url.host and not url.database and not url.port and "DRIVER" not in options:
         given = {"DSN": url.host}
     else:
-        server = (url.host or "localhost") + f",{url.port}" * bool(url.port)
+        server = url.host or "localhost"
+        if url.port:
+            server += f",{url.port}"
         given = {"DRIVER": options.get("DRIVER") or _newest_driver(), "SERVER": server, "DATABASE": url.database}
     given |= {"UID": url.user, "PWD": url.password}
     if not url.user and "AUTHENTICATION" not in options:

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlencode
 
 from ...errors import DatabaseError, cleaning_up
 from . import Driver
+from .address import Address
 
 
 class SQLite3(Driver):
@@ -20,7 +21,7 @@ class SQLite3(Driver):
     paramstyle = "qmark"
 
     @classmethod
-    def connect(cls, url: Any) -> Any:
+    def connect(cls, url: Address) -> Any:
         path, options = url.database or ":memory:", dict(url.options)
         timeout = float(options.pop("timeout", 30))
         options.pop("check_same_thread", None)
@@ -44,11 +45,13 @@ class SQLite3(Driver):
     def borrowed(self) -> Iterator[None]:
         connection = self.connection
         with ExitStack() as stack:
-            newer_mode = getattr(connection, "autocommit", None) is False
-            for name, value in (
-                ("autocommit", True) if newer_mode else ("isolation_level", None),
-                ("text_factory", str),
-            ):
+            changes: dict[str, object] = {"text_factory": str}
+            # Python 3.12 added `autocommit`. Where that is off, `isolation_level` means nothing.
+            if getattr(connection, "autocommit", None) is False:
+                changes["autocommit"] = True
+            else:
+                changes["isolation_level"] = None
+            for name, value in changes.items():
                 stack.enter_context(cleaning_up(partial(setattr, connection, name, getattr(connection, name))))
                 setattr(connection, name, value)
             yield

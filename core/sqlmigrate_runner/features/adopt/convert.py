@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...database.dialects import dialect_class
 from ...database.parts import language_of
+from ...database.plugins import dialect_class
 from ...errors import FileError, Place, UsageError, mask_passwords
 from ...migrations.folder import REPEATABLE
 from ...migrations.migration import Migration

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from ...database.facts import StoredValues
 from ...database.parts import require_catalog
 from ...database.session import Session
 from ...errors import DatabaseError, MigrationError, UsageError
@@ -58,7 +57,7 @@ def check_owner(apps: Apps, app: str, replacing: str | None) -> None:
 
 def set_owner(session: Session, app: str, replacing: str | None) -> None:
     with session.lock.for_run(), session.lock.in_hand():
-        StoredValues(session).create()
+        Apps(session).facts.create()
     with changing(session) as apps:
         check_owner(apps, app, replacing)
         apps.set_owner(app)

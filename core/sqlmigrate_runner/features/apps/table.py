@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...database.facts import StoredValues
 from ...database.ledger import now, whoami
 from ...database.own_table import OwnTable
+from ...database.session import Session
 from ...errors import DatabaseError
 
 _OWNER = "owner"
@@ -181,6 +182,11 @@ class Apps(OwnTable):
 
     suffix, columns = "_apps", _COLUMNS
 
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.homes.registry)
+        # Where the owner is kept.
+        self.facts = StoredValues(session, self.home)
+
     def all(self) -> list[Release]:
         """Retired ones too, by app and then by age. A release is active while any of its variants is."""
         if not self.exists():
@@ -193,7 +199,7 @@ class Apps(OwnTable):
         for app, name, text, *rest in rows:
             if app == _NO_APP:
                 continue
-            release = Release(app, name, (Footprint.load(text).moved(_HOME, self.session.dialect.schema),), *rest)
+            release = Release(app, name, (Footprint.load(text).moved(_HOME, self.home.schema),), *rest)
             if earlier := releases.get((app, name)):
                 retired_at = earlier.retired_at and release.retired_at
                 release = release._replace(variants=earlier.variants + release.variants, retired_at=retired_at)
@@ -216,7 +222,7 @@ class Apps(OwnTable):
         self, app: str, release: str, variant: str, footprint: Footprint, mode: str | None, login: str | None
     ) -> None:
         """Records one variant, which protects the release's others again if it was retired."""
-        footprint = footprint.moved(self.session.dialect.schema, _HOME)
+        footprint = footprint.moved(self.home.schema, _HOME)
         self.remove(app, release, variant)
         self.session.send(
             f"INSERT INTO {self.table} (app, release_name, variant, footprint, on_startup, db_login, registered_by, "
@@ -246,9 +252,9 @@ class Apps(OwnTable):
 
     def owner(self) -> str | None:
         """The one app that may migrate, if any was named."""
-        owner: str | None = StoredValues(self.session).get(_OWNER)
+        owner: str | None = self.facts.get(_OWNER)
         return owner
 
     def set_owner(self, app: str) -> None:
-        """After `Facts.create`."""
-        StoredValues(self.session).set(_OWNER, app)
+        """After `facts.create`."""
+        self.facts.set(_OWNER, app)

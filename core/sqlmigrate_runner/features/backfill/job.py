@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 from functools import partial
 
-from ...database.dialects import Isolation
+from ...database.dialect import Isolation
 from ...database.parts import state_of
 from ...database.session import Session
 from ...engine.explain import explain

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...database.dialects import Isolation
+from ...database.dialect import Isolation
 from ...database.facts import StoredValues
 from ...engine.executor import Executor, Work
 from ...engine.retry import Again, Retry

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from ...database.dialects import Isolation
+from ...database.dialect import Isolation
 from ...database.facts import StoredValues
 from ...engine.executor import Batch, Executor
 from ...engine.explain import explain

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from ...database.borrow import exclusive_use
 from ...database.dialects.generic.rowlock import RowLock
 from ...database.lock import Lock
-from ...database.session import Session, claim
+from ...database.session import Session
 from ...errors import DatabaseError, LockError, Unsupported, cleaning_up
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def lending_connection(workspace: Workspace) -> Iterator[None]:
     with workspace.session() as session:
         held = _take(session)
     # A run inside the block would wait for ever on some databases, so it is refused on all.
-    with cleaning_up(lambda: _release_lent(session, held)), claim(session.driver.connection):
+    with cleaning_up(lambda: _release_lent(session, held)), exclusive_use(session.driver.connection):
         try:
             yield
         except BaseException:

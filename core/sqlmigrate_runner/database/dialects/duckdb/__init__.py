@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from ...homes import Home
+from ...session import Session
 from ..generic import Generic
-
-if TYPE_CHECKING:
-    from ...session import Session
 
 _SCHEMA = "SELECT 1 FROM duckdb_schemas() WHERE database_name = ? AND lower(schema_name) = lower(?)"
 _TABLES = """
@@ -43,10 +41,10 @@ class DuckDB(Generic):
             schema = self.default_schema
         return {name for (name,) in self.session.query(_TABLES, [self.database, schema, [n.lower() for n in names]])}
 
-    def create_table(self, table: str, columns: str) -> None:
-        if not self.session.query(_SCHEMA, [self.database, self.schema]):
-            self.session.query(f"CREATE SCHEMA IF NOT EXISTS {self.quote(self.schema or '')}")
-        super().create_table(table, columns)
+    def create_table(self, home: Home, suffix: str, columns: str) -> None:
+        if not self.session.query(_SCHEMA, [self.database, home.schema]):
+            self.session.query(f"CREATE SCHEMA IF NOT EXISTS {self.quote(home.schema or '')}")
+        super().create_table(home, suffix, columns)
 
 
 DIALECT = DuckDB

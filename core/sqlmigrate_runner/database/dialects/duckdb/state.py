@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....migrations.program import Program
 from ....sql.effects import Effect
-from ..generic.state import State
+from ...session_state import State
 
 # `schema` is the first entry of `search_path`.
 _SETTINGS = "SELECT name, value FROM duckdb_settings() WHERE name <> 'schema'"

@@ -6,25 +6,19 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from ....errors import DatabaseError, Unsupported, cleaning_up
+from ...dialect import Dialect
+from ...homes import Home
 from ...lock import Lock
-from .. import Dialect, dialect_class, offered_dialect
+from ...session import Session
+from .rowlock import RowLock, is_contention
 
-if TYPE_CHECKING:
-    from ...session import Session
-
-# Servers with a dialect of their own, by a query and the start of its answer.
-_KNOWN = (
-    ("postgres", "SELECT version()", "PostgreSQL"),
-    ("mysql", "SELECT @@innodb_flush_log_at_trx_commit", ""),
-    ("sqlserver", "SELECT @@VERSION", "Microsoft SQL"),
-    ("sqlite", "SELECT sqlite_version()", ""),
-)
+_CHOOSES_SCHEMA = r"""(?i)\b(?:USE\s|SET\s+(?:\w+\s+)?(?:SCHEMA|search_path)\b\s*(?:=|TO\b)?)\s*['"]*([^\s,;'"]+)"""
 
 
 class Generic(Dialect):
+    session: Session
     any_driver = True
     # Until `examine` shows otherwise.
     transactional_ddl = False
@@ -33,8 +27,6 @@ class Generic(Dialect):
     schema_query: str | None = None
     # Whether the facts above are known to hold, so that nothing needs trying out.
     known = False
-    # Fails on every other kind of server.
-    proof_query: str | None = None
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -43,35 +35,9 @@ class Generic(Dialect):
         self.default_schema: str | None = session.value(self.schema_query) if self.schema_query else None
         self.schema = self.fold(self.schema) if self.schema else self.default_schema
         self.table = self.fold(self.table)
-
-    @classmethod
-    def recognise(cls, session: Session) -> Dialect:
-        if cls is Generic and not session.settings.dialect:
-            if offered := offered_dialect(session):
-                return offered
-            for name, sql, start in _KNOWN:
-                answer = None
-                with suppress(DatabaseError):
-                    answer = session.value(sql)
-                if answer is not None and str(answer).startswith(start):
-                    return dialect_class(name).recognise(session)
-        if cls.proof_query and session.driver.dialect != cls.name:
-            try:
-                session.query(cls.proof_query)
-            except DatabaseError as error:
-                if error.connection_lost:
-                    raise
-                raise cls.mismatch("another kind of database") from error
-        return cls(session)
-
-    @classmethod
-    def part(cls, name: str) -> Any:
-        module = super().part(name)
-        return super().part("commits") if module.__name__ == f"{__name__}.traffic" else module
-
-    def fold(self, name: str) -> str:
-        """The name under which the database stores one that is written without quotes, if that is known."""
-        return name
+        # A rollback need not undo a setting here, so `session_sql` cannot be tried out.
+        if chosen := re.findall(_CHOOSES_SCHEMA, session.settings.session_sql or ""):
+            self.files_schema = self.fold(chosen[-1])
 
     def quote(self, name: str) -> str:
         # Left bare, a name is folded the way the user's own statements fold it, whichever way that is.
@@ -81,8 +47,6 @@ class Generic(Dialect):
         return super().qualify(schema, self.fold(name))
 
     def lock(self) -> Lock:
-        from .rowlock import RowLock
-
         return RowLock(self.session)
 
     def begin(self) -> None:
@@ -104,10 +68,10 @@ class Generic(Dialect):
         self.begun = False
         super().rollback()
 
-    def existing(self, names: Sequence[str]) -> set[str]:
+    def existing(self, schema: str | None, names: Sequence[str]) -> set[str]:
         if not self.schema_query:
-            return {name for name in names if self.is_table(self.qualify(self.schema, name))}
-        found = self.tables_in(self.schema, [self.fold(name) for name in names])
+            return {name for name in names if self.is_table(self.qualify(schema, name))}
+        found = self.tables_in(schema, [self.fold(name) for name in names])
         return {name for name in names if self.fold(name) in found}
 
     def tables_in(self, schema: str | None, names: Sequence[str]) -> set[str]:
@@ -117,21 +81,24 @@ class Generic(Dialect):
 
     def is_table(self, name: str) -> bool:
         if not self.schema_query:
-            return self._can_select_from(name)
+            return self._can_select("1", name)
         from ....sql.syntax import name_parts
 
         parts = [part if self.quote(part) in name else self.fold(part) for part in name_parts(name)]
         return bool(parts and self.tables_in([self.default_schema, *parts][-2], parts[-1:]))
 
-    def _can_select_from(self, table: str) -> bool:
-        from .rowlock import is_contention
+    def has_column(self, home: Home, suffix: str, column: str) -> bool:
+        if self.schema_query:
+            return super().has_column(home, suffix, column)
+        return self._can_select(column, self.table_name(home, suffix))
 
+    def _can_select(self, column: str, table: str) -> bool:
         # On some databases, a failed statement spoils its transaction.
         guarded = self.begun and self._savepoints
         if guarded:
             self.session.query("SAVEPOINT sqlmigrate_probe")
         try:
-            self.session.query(f"SELECT 1 FROM {table} WHERE 1 = 0")
+            self.session.query(f"SELECT {column} FROM {table} WHERE 1 = 0")
         except DatabaseError as error:
             if error.connection_lost or is_contention(error):
                 raise
@@ -140,12 +107,12 @@ class Generic(Dialect):
             return False
         return True
 
-    def create_table(self, table: str, columns: str) -> None:
+    def create_table(self, home: Home, suffix: str, columns: str) -> None:
         """Where DDL commits it also lets go of the lock, so another runner may be doing the same."""
         if self.begun and self.transactional_ddl:
-            super().create_table(table, columns)
+            super().create_table(home, suffix, columns)
             return
-        locked = self.begun
+        table, locked = self.table_name(home, suffix), self.begun
         self.session.commit()
         try:
             self.session.query(f"CREATE TABLE {table} ({columns})")
@@ -161,7 +128,7 @@ class Generic(Dialect):
             return
         session, name = self.session, os.urandom(4).hex()
         session.reporter.notice(f"This database is run as {self.name}: protection from other runners is best effort")
-        facts = session.table("_facts")
+        facts = session.table("_facts", session.homes.lock)
         self._roll_back(f"INSERT INTO {facts} (name, content) VALUES ('{name}', 'null')")
         if session.query(f"SELECT name FROM {facts} WHERE name = '{name}'"):
             session.query(f"DELETE FROM {facts} WHERE name = '{name}'")

@@ -1,7 +1,7 @@
 """The migration lock of a database that has no session lock: one row, in a table of the runner's.
 
 A transaction holds it by updating the row, which is what FOR UPDATE does and every database has. A file that commits
-as it goes writes a claim into the row, and takes it out afterwards.
+as it goes writes a reservation into the row, and takes it out afterwards.
 """
 
 from __future__ import annotations
@@ -12,17 +12,14 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ....errors import DatabaseError, LockError, clean_up_after, cleaning_up
 from ...facts import StoredValues
 from ...ledger import now, whoami
 from ...lock import Lock
+from ...session import Session
 
-if TYPE_CHECKING:
-    from ...session import Session
-
-# Seconds to wait, unless lock_timeout is set, for a claim whose owner may be dead.
+# Seconds to wait, unless lock_timeout is set, for a reservation whose owner may be dead.
 PATIENCE = 60.0
 _FREE = "null"
 _CONTENTION = re.compile(
@@ -36,11 +33,13 @@ def is_contention(error: DatabaseError) -> bool:
 
 
 class RowLock(Lock):
+    session: Session
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.facts = StoredValues(session)
+        self.facts = StoredValues(session, session.homes.lock)
         self.row = f"{self.facts.table} WHERE name = 'lock'"
-        self.claim: str | None = None
+        self.reservation: str | None = None
         self._rival: tuple[str, float] | None = None
 
     def session_id(self) -> str | None:
@@ -76,7 +75,7 @@ class RowLock(Lock):
             if not self._is_free(seen):
                 return False
             # Some databases lock nothing for an update that changes nothing.
-            mark = seen if seen == self.claim else str(int.from_bytes(os.urandom(6)))
+            mark = seen if seen == self.reservation else str(int.from_bytes(os.urandom(6)))
             self.session.dialect.begin()
             sql = f"UPDATE {self.facts.table} SET content = ? WHERE name = 'lock' AND content = ?"
             self.session.query(sql, [mark, seen])
@@ -86,22 +85,23 @@ class RowLock(Lock):
 
     @contextmanager
     def across_transactions(self, purpose: str) -> Iterator[None]:
-        if self.claim:
+        if self.reservation:
             yield
             return
-        claim = json.dumps({"by": whoami(), "at": now(), "session": self.session_id(), "id": os.urandom(8).hex()})
-        self.wait(lambda: self._try_writing(claim))
-        self.claim = claim
+        holder = {"by": whoami(), "at": now(), "session": self.session_id(), "id": os.urandom(8).hex()}
+        reservation = json.dumps(holder)
+        self.wait(lambda: self._try_writing(reservation))
+        self.reservation = reservation
         with cleaning_up(self._release):
             yield
 
     def _release(self) -> None:
-        # Not through `wait`: neither a signal nor lock_timeout may leave the claim behind.
+        # Not through `wait`: neither a signal nor lock_timeout may leave the reservation behind.
         while not self._try_writing(_FREE):
             if self._rival:
                 raise LockError("another runner took the migration lock over", hint="see `status`")
             time.sleep(0.01)
-        self.claim = None
+        self.reservation = None
 
     def _try_writing(self, content: str) -> bool:
         def write() -> bool:
@@ -131,7 +131,7 @@ class RowLock(Lock):
         rival, self._rival = self._rival, None
         if content is None:
             raise LockError(f"the lock's row has gone from {self.facts.table}", hint="run again")
-        if content == self.claim or not content.startswith("{"):
+        if content == self.reservation or not content.startswith("{"):
             return True
         owner = json.loads(content)["session"]
         live = self.live_sessions() if owner else None
@@ -139,9 +139,10 @@ class RowLock(Lock):
             return True
         self._rival = rival if rival and rival[0] == content else (content, time.monotonic())
         timeout = self.session.settings.lock_timeout
-        if live is None and time.monotonic() - self._rival[1] >= (PATIENCE if timeout is None else timeout):
+        patience = PATIENCE if timeout is None else timeout
+        if live is None and time.monotonic() - self._rival[1] >= patience:
             raise LockError(
-                f"the migration lock is claimed by {self.holder()}, and the database cannot tell if that still runs",
+                f"the migration lock is reserved by {self.holder()}, and the database cannot tell if that still runs",
                 hint=f"try again later. If that process is dead, free the lock with: DELETE FROM {self.row}",
             )
         return False

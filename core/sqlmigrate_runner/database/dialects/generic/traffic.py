@@ -1,68 +1,41 @@
-"""Short waits for table locks, so that a migration never makes live queries queue. This one sets no limit."""
+"""No limit on lock waits is known here. What this does is to make DDL commit the same way on every database."""
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from ....errors import DatabaseError
 from ....migrations.program import Program
+from ....sql.effects import Effect
 from ....sql.step import Step
-from ...session import Session
+from ...lock_waits import LockWaits
+from . import Generic
 
 
-class Blocker(NamedTuple):
-    description: str
-    # Whether it, or any reader, is waiting for a lock that our open transaction holds.
-    waits_for_us: bool = False
+class GenericLockWaits(LockWaits):
+    """In a file that runs statement by statement, DDL is sent between two transactions.
 
+    Some databases commit before it, some after it and some only for certain statements. This way, all do the same.
+    """
 
-class LockWaits:
-    def __init__(self, session: Session) -> None:
-        self.session, self.settings = session, session.settings
+    committing: Step | None = None
 
-    def for_run(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def start_file(self, *, in_transaction: bool) -> None:
-        """Sets the short wait."""
-
-    def set_patient(self, patient: bool) -> None:
-        """Switches between the short wait and the generous one."""
-
-    def needs_patience(self, step: Step, program: Program) -> bool:
-        """Whether this server gives the statement the generous wait."""
-        return False
-
-    def needed_free(self, step: Step, program: Program) -> list[str]:
-        """For a statement that a short wait would harm, the tables that must be free before it starts."""
-        return []
-
-    def wait_until_free(self, step: Step, tables: list[str]) -> None:
-        """Spends the short wait on them."""
-
-    def is_timeout(self, error: DatabaseError) -> bool:
-        """Whether the statement failed only because of other sessions' locks."""
-        return False
-
-    def blockers(self, step: Step | None) -> list[Blocker]:
-        return []
-
-    def clear_way(self, step: Step) -> None:
-        """Before a retry, displaces what would never yield to a short wait."""
+    @contextmanager
+    def for_run(self) -> Iterator[None]:
+        assert isinstance(self.session.dialect, Generic)
+        self.session.dialect.examine()
+        yield
 
     def before_commit(self, step: Step, program: Program) -> None:
-        """Just before a statement that may commit."""
-
-    def before_build(self, step: Step) -> Any:
-        """As JSON values, what `recover` will need if this statement fails or is killed."""
-
-    def recover(self, note: Any, step: Step | None) -> bool | None:
-        """Removes what an earlier attempt left. Returns whether `step` took effect then, if that can be told."""
-        return None
+        self.committing = step if Effect.AUTOCOMMITS in step.effects and program.transactional else None
+        if self.committing:
+            self.session.commit()
 
     def after(self, step: Step, program: Program) -> None:
-        """Raises if the statement only seemed to succeed."""
+        if step is self.committing:
+            self.session.commit()
+            if program.transactional:
+                self.session.dialect.begin()
 
 
-TRAFFIC = LockWaits
+TRAFFIC = GenericLockWaits

@@ -21,7 +21,6 @@ class H2(Generic):
     types = {"key": "varchar(255)", "text": "varchar(1000000)", "number": "bigint"}
     schema_query = "SELECT CURRENT_SCHEMA"
     proof_query = "SELECT H2VERSION()"
-    uncommitted_query = "SELECT CONTAINS_UNCOMMITTED FROM INFORMATION_SCHEMA.SESSIONS WHERE SESSION_ID = SESSION_ID()"
 
     @cached_property
     def _folding(self) -> str | None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import cast
 
 from ....migrations.program import Program
 from ....sql.effects import Effect
-from ..generic.state import State
+from ...session_state import SavedValues, State
 
 _STATE = "SELECT STATE_KEY, STATE_COMMAND FROM INFORMATION_SCHEMA.SESSION_STATE"
 _DEFAULTS = {"SCHEMA": "SET SCHEMA PUBLIC", "TIME ZONE": "SET TIME ZONE LOCAL"}
@@ -35,7 +35,9 @@ class H2State(State):
         if key == "SCHEMA_SEARCH_PATH":
             # It cannot be emptied, and the current schema is searched anyway.
             return before.get(key) or before.get("SCHEMA", _DEFAULTS["SCHEMA"]).replace("SCHEMA", key, 1)
-        return before.get(key) or (f"SET @{quote(key[1:])} NULL" if key.startswith("@") else _DEFAULTS.get(key))
+        if key.startswith("@"):
+            return before.get(key) or f"SET @{quote(key[1:])} NULL"
+        return before.get(key) or _DEFAULTS.get(key)
 
     def _read(self) -> dict[str, str]:
         wait = f"SET LOCK_TIMEOUT {self.session.value('SELECT LOCK_TIMEOUT()')}"
@@ -47,12 +49,12 @@ class H2State(State):
     def read(self, program: Program) -> dict[str, str | None]:
         return {key.lower(): sql for key, sql in self._read().items() if key.startswith("@")} if self.before else {}
 
-    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
+    def save(self, program: Program, changed: dict[str, str | None]) -> SavedValues | None:
         numbers = {name: sql for name, sql in changed.items() if sql and _SETS_NUMBER.fullmatch(sql)}
         return [numbers[name] for name in self.not_from_text(program, numbers)]
 
-    def load(self, saved: Any) -> None:
-        for sql in saved:
+    def load(self, saved: SavedValues) -> None:
+        for sql in cast("list[str]", saved):
             self.session.send(sql)
 
 

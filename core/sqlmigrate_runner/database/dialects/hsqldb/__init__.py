@@ -14,7 +14,7 @@ class HSQLDB(Generic):
     known = True
     types = {"key": "varchar(255)", "text": "varchar(1000000)", "number": "bigint"}
     schema_query = "VALUES (CURRENT_SCHEMA)"
-    proof_query = uncommitted_query = "VALUES (TRANSACTION_SIZE())"
+    proof_query = "VALUES (TRANSACTION_SIZE())"
 
     def fold(self, name: str) -> str:
         return name.upper()

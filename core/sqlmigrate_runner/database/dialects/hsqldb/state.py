@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ....migrations.program import Program
 from ....sql.effects import Effect
-from ..generic.state import State
+from ...session_state import State
 
 
 class HSQLDBState(State):

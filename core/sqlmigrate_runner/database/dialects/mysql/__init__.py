@@ -5,14 +5,12 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ....errors import LockError, MigrationError, Unsupported, UsageError
+from ...dialect import Dialect, Isolation, Lookalike, version_numbers
+from ...homes import Home
 from ...lock import Lock, SessionLock, lost
-from .. import Dialect, Isolation, Lookalike, version_numbers
-
-if TYPE_CHECKING:
-    from ...session import Session
+from ...session import Session
 
 _NAME_LIMIT = 64
 _NOT_ROLLED_BACK = 1196
@@ -26,6 +24,7 @@ _OTHERS = r"(?i)TiDB|Vitess|PlanetScale|SingleStore|MemSQL|StarRocks|Doris|Ocean
 
 
 class MySQL(Dialect):
+    session: Session
     name = family = "mysql"
     lookalike = "mysqlwire"
     drivers = ("MySQLdb", "pymysql")
@@ -50,9 +49,11 @@ class MySQL(Dialect):
         self.backslash_escapes = "NO_BACKSLASH_ESCAPES" not in mode
         if not self.database:
             raise UsageError("the connection has no database selected", hint="name one in the URL or the settings")
-        self.schema = self.schema or self.database
-        if folds_case:
-            self.schema, self.table = self.schema.lower(), self.table.lower()
+        self._folds_case = bool(folds_case)
+        self.schema, self.table = self.fold(self.schema or self.database), self.fold(self.table)
+
+    def fold(self, name: str) -> str:
+        return name.lower() if self._folds_case else name
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -103,15 +104,17 @@ class MySQL(Dialect):
         self.session.flush()
         self.session.send(f"SET autocommit = {value}")
 
-    def existing(self, names: Sequence[str]) -> set[str]:
+    def existing(self, schema: str | None, names: Sequence[str]) -> set[str]:
         marks = ", ".join("?" * len(names))
         sql = f"SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_name IN ({marks})"
-        return {name for (name,) in self.session.query(sql, [self.schema, *names])}
+        return {name for (name,) in self.session.query(sql, [schema, *names])}
 
-    def create_table(self, table: str, columns: str) -> None:
+    def create_table(self, home: Home, suffix: str, columns: str) -> None:
         self._require_writable()
-        # In a cluster, DDL lets go of the lock.
-        table = "IF NOT EXISTS " * self.clustered + table
+        table = self.table_name(home, suffix)
+        if self.clustered:
+            # There, DDL lets go of the lock.
+            table = f"IF NOT EXISTS {table}"
         self.session.send(f"CREATE TABLE {table} ({columns}) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4")
 
     def is_table(self, name: str) -> bool:
@@ -126,7 +129,8 @@ class _NamedLock(SessionLock):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        name = session.settings.lock_name or f"{session.dialect.schema}.{session.dialect.table}.migration"
+        home = session.homes.lock
+        name = session.settings.lock_name or f"{home.schema}.{home.table}.migration"
         if len(name) > _NAME_LIMIT:
             name = f"{name[:21]}.{hashlib.sha256(name.encode()).hexdigest()[:32]}.migration"
         self.name, self.patience = name, 0

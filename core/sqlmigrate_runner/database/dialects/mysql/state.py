@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
+from typing import NotRequired, TypedDict, cast
 
 from ....errors import DatabaseError
 from ....migrations.program import Program
 from ....sql.effects import Effect
 from ....sql.step import Step
 from ...session import Session
-from ..generic.state import State
+from ...session_state import SavedValues, State
 from . import as_text
 from .language import LANGUAGE
 from .sticking import Sticking, read_definitions
@@ -29,6 +29,15 @@ _NOT_IN_A_TRANSACTION = ("1568", "1679", "1685", "1694", "1766", "1929", "1953")
 _ACQUIRES = re.compile(r"(?i)^PREPARE (\w+)|\bGET_LOCK ?\( ?('[^'\\]*')")
 _NAMES_BINARY = re.compile(r"(?i)\bNAMES\s+'?binary\b'?(?:\s+COLLATE\s+'?binary\b'?)?")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+
+
+class _Saved(TypedDict):
+    # LAST_INSERT_ID().
+    id: int
+    variables: dict[str, list[str]]
+    # Only release 0.1.0 stored these.
+    role: NotRequired[str | None]
+    settings: NotRequired[dict[str, str]]
 
 
 class MySQLState(State):
@@ -49,10 +58,8 @@ class MySQLState(State):
 
     def text(self, step: Step) -> str:
         text = step.statement.text
-        for prepared, lock in _ACQUIRES.findall(step.code) if Effect.SESSION in step.effects else ():
-            # Preparing it once more means that dropping it cannot fail.
-            again = [f"PREPARE {prepared} FROM 'DO 0'", f"DROP PREPARE {prepared}"]
-            self.releases |= dict.fromkeys(again if prepared else [f"DO RELEASE_LOCK({lock})"])
+        if Effect.SESSION in step.effects:
+            self._note_releases(step)
         if Effect.ENCODING in step.effects:
             # mysqlclient would decode every answer by that name. Strings come out as the same bytes either way.
             return _NAMES_BINARY.sub("NAMES utf8mb4, character_set_connection = binary", text)
@@ -61,6 +68,14 @@ class MySQLState(State):
             lock_ours = f"{self.session.table('_attempts')} WRITE, "
             return re.sub(r"(?i)\bLOCK\s+TABLES?\b\s*", lambda match: f"{match[0]} {lock_ours}", text, count=1)
         return text
+
+    def _note_releases(self, step: Step) -> None:
+        for prepared, lock in _ACQUIRES.findall(step.code):
+            if prepared:
+                # Preparing it once more means that dropping it cannot fail.
+                self.releases |= dict.fromkeys([f"PREPARE {prepared} FROM 'DO 0'", f"DROP PREPARE {prepared}"])
+            else:
+                self.releases[f"DO RELEASE_LOCK({lock})"] = None
 
     def writes_may_stick(self, program: Program) -> bool:
         return self.sticking.is_possible(program)
@@ -129,7 +144,7 @@ class MySQLState(State):
         settings = {**self._settings(), "role": self._role()} if self.dirty else {}
         return {**settings, **_by_name(self._variables(program.variables))}
 
-    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
+    def save(self, program: Program, changed: dict[str, str | None]) -> SavedValues | None:
         numbers = {name: value.split() for name, value in changed.items() if value and value.startswith("number ")}
         return {
             "id": self.session.value("SELECT LAST_INSERT_ID() LIMIT 1"),
@@ -152,12 +167,13 @@ class MySQLState(State):
         texts = read_definitions(self.session)
         return any(text is None or name in map(str.lower, LANGUAGE.variable.findall(text)) for text in texts)
 
-    def load(self, saved: Any) -> None:
-        self._assign(saved["variables"])
-        self.session.send(f"DO LAST_INSERT_ID({int(saved['id'])})")
-        if "role" in saved:
-            self._set_role(saved["role"])
-        for name, value in saved.get("settings", {}).items():
+    def load(self, saved: SavedValues) -> None:
+        values = cast("_Saved", saved)
+        self._assign(values["variables"])
+        self.session.send(f"DO LAST_INSERT_ID({int(values['id'])})")
+        if "role" in values:
+            self._set_role(values["role"])
+        for name, value in values.get("settings", {}).items():
             try:
                 if name in self.host:
                     self._set(name, value)

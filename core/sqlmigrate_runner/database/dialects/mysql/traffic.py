@@ -12,7 +12,7 @@ from ....migrations.program import Program
 from ....sql.effects import Effect
 from ....sql.step import Step
 from ....sql.syntax import name_parts
-from ..generic.traffic import Blocker, LockWaits
+from ...lock_waits import Blocker, LockWaits
 from . import as_text
 from .state import looks_back
 

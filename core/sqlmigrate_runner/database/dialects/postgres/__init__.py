@@ -6,15 +6,13 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
 
 from ....errors import DatabaseError, LockError, Unsupported
+from ...dialect import Dialect, Isolation, Lookalike
+from ...homes import Home
 from ...lock import Lock, SessionLock, lost
-from .. import Dialect, Isolation, Lookalike
-from . import home, owner
-
-if TYPE_CHECKING:
-    from ...session import Session
+from ...session import Session
+from . import owner, search_path
 
 _PLACE = """
 current_user, current_schema(),
@@ -38,6 +36,7 @@ WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint <<
 
 
 class Postgres(Dialect):
+    session: Session
     name = family = "postgres"
     lookalike = "pgwire"
     drivers = ("psycopg", "psycopg2")
@@ -67,19 +66,19 @@ class Postgres(Dialect):
             self._follow_session_sql()
             place = list(session.query(f"SELECT {_PLACE}", [self.table])[0])
         self._follows_path = not self.schema
-        self.schema = self.schema or home.choose(session, self.table, *place)
+        self.schema = self.schema or search_path.choose(session, self.table, *place)
 
     def _follow_session_sql(self) -> None:
         from .session_sql import try_out
 
         session = self.session
-        self._files_role, session.files_schema = try_out(session, backslash_escapes=bool(self.backslash_escapes))
+        self._files_role, self.files_schema = try_out(session, backslash_escapes=bool(self.backslash_escapes))
         # Behind a pooler, the role would stay with the server's session.
         if self._files_role and not self.pooled:
             owner.stand_in(session, self._files_role, self.schema, self.table)
 
     def lock(self) -> Lock:
-        return (_TransactionLock if self.pooled else _SessionLock)(self.session)
+        return _TransactionLock(self.session) if self.pooled else _SessionLock(self.session)
 
     def begin_at(self, isolation: Isolation) -> None:
         self.session.send(f"BEGIN ISOLATION LEVEL {isolation.value}")
@@ -93,24 +92,24 @@ class Postgres(Dialect):
 
             commit_durably(self.session)
 
-    def existing(self, names: Sequence[str]) -> set[str]:
+    def existing(self, schema: str | None, names: Sequence[str]) -> set[str]:
         # pg_class is read afresh, where to_regclass could answer from a cache older than the lock.
         sql = "SELECT relname::text FROM pg_class WHERE relnamespace = to_regnamespace(?) AND relname = ANY (?::name[])"
-        schema = self.schema or ""
-        found = {name for (name,) in self.session.query(sql, [self.quote(schema), list(names)])}
-        if self._follows_path and self.table in names and self.table not in found:
-            home.refuse_second_history(self.session, self.table, schema, switches_role=bool(self._files_role))
+        found = {name for (name,) in self.session.query(sql, [self.quote(schema or ""), list(names)])}
+        if self._follows_path and schema == self.schema and self.table in names and self.table not in found:
+            switches_role = bool(self._files_role)
+            search_path.refuse_second_history(self.session, self.table, schema or "", switches_role=switches_role)
         return found
 
-    def create_table(self, table: str, columns: str) -> None:
-        session, schema = self.session, self.quote(self.schema or "")
-        if self._follows_path and table == session.table():
-            home.tell_of_neighbours(session, self.table, self.schema or "")
+    def create_table(self, home: Home, suffix: str, columns: str) -> None:
+        session, schema = self.session, self.quote(home.schema or "")
+        if self._follows_path and home == session.homes.ledger and not suffix:
+            search_path.tell_of_neighbours(session, home.table, home.schema or "")
         needs_schema = session.value("SELECT to_regnamespace(?) IS NULL", [schema])
-        with owner.as_owner(session, self._files_role):
+        with owner.as_owner(session, home, self._files_role):
             if needs_schema:
                 session.send(f"CREATE SCHEMA {schema}")
-            super().create_table(table, columns)
+            super().create_table(home, suffix, columns)
 
     def is_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_class WHERE oid = to_regclass(?)"
@@ -130,11 +129,12 @@ def _require_postgres(session: Session, banner: str) -> None:
 class _AdvisoryLock(Lock):
     """Only ever tried: a session blocked on the lock would deadlock with its holder's CREATE INDEX CONCURRENTLY."""
 
+    session: Session
     can_peek = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        name = session.settings.lock_name or session.table()
+        name = session.settings.lock_name or session.table(home=session.homes.lock)
         self.key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
 
     def call(self, function: str) -> str:

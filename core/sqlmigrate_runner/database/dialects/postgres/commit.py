@@ -31,7 +31,8 @@ def commit_durably(session: Session) -> None:
         session.unconfirmed |= listens
 
     stopping = session.unconfirmed or isinstance(sys.exception(), KeyboardInterrupt | SystemExit)
-    with driver.hearing_cancelled_wait(hear), _cancelled_if_slow(driver) if stopping else nullcontext():
+    time_limit = _cancelled_if_slow(driver) if stopping else nullcontext()
+    with driver.hearing_cancelled_wait(hear), time_limit:
         session.send("COMMIT")
         session.flush()
     if session.unconfirmed:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from ....errors import Unsupported
-
-if TYPE_CHECKING:
-    from ...session import Session
+from ...homes import Home
+from ...session import Session
 
 _BECOME = "SELECT pg_catalog.set_config('role', ?, ?)"
 # The version table's owner or, before there is one, the files' role, if that may create the next table.
@@ -35,11 +33,11 @@ FROM (VALUES (?::text, ?::text)) AS wanted (place, name) LEFT JOIN pg_catalog.pg
 
 
 @contextmanager
-def as_owner(session: Session, files_role: str | None) -> Iterator[None]:
+def as_owner(session: Session, home: Home, files_role: str | None) -> Iterator[None]:
     """What the block sends, without a flush, is created by the role that should own it."""
     dialect = session.dialect
-    schema, right = dialect.quote(dialect.schema or ""), "SET" if dialect.version >= (16,) else "MEMBER"
-    rows = session.query(_OWNER, [schema, dialect.table, files_role, right, schema])
+    schema, right = dialect.quote(home.schema or ""), "SET" if dialect.version >= (16,) else "MEMBER"
+    rows = session.query(_OWNER, [schema, home.table, files_role, right, schema])
     role, inherits, former = rows[0] if rows else (None, False, None)
     if inherits:
         session.send(_BECOME, [role, True])
@@ -63,7 +61,7 @@ def stand_in(session: Session, role: str, schema: str | None, table: str) -> Non
     if inherits or session.value(_RIGHTS, [schema, table]):
         return
     _become(session, role)
-    session.on_hand_back.callback(_become, session, former)
+    session.on_hand_back(lambda: _become(session, former))
     [(_, may_keep)] = session.query(_RIGHTS, [schema, table])
     if not may_keep:
         _become(session, former)

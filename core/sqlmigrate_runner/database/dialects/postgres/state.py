@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import cast
 
 from ....errors import cleaning_up
 from ....migrations.program import Program
 from ....sql.effects import Effect
 from ...session import Session
-from ..generic.state import State
+from ...session_state import SavedValues, State
 
 _IDENTITY = "SELECT current_setting('session_authorization'), current_setting('role')"
 _BECOME = "SELECT pg_catalog.set_config('session_authorization', ?, ?), pg_catalog.set_config('role', ?, ?)"
@@ -107,10 +107,11 @@ class PostgresState(State):
         now = dict.fromkeys(self.base) | self._now()
         return {name: value for name, value in now.items() if " " not in name and name not in _NOT_SAVED}
 
-    def load(self, saved: Any) -> None:
+    def load(self, saved: SavedValues) -> None:
+        settings = cast("dict[str, str | None]", saved)
         # The role comes last, since it may not be allowed the other settings.
-        for name in sorted(saved, key=lambda name: (name == "role", name == "session_authorization")):
-            self.session.send(_SET, [name, saved[name]])
+        for name in sorted(settings, key=lambda name: (name == "role", name == "session_authorization")):
+            self.session.send(_SET, [name, settings[name]])
         self.session.flush()
 
     def _now(self) -> dict[str, str | None]:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import re
-from typing import Any
+from typing import TypedDict, cast
 
 from ....errors import DatabaseError, StatementError
 from ....migrations.program import Program
 from ....sql.effects import Effect
 from ....sql.step import Step
 from ....sql.syntax import NAME, WORD_CHAR
-from ..generic.traffic import Blocker, LockWaits
+from ...drivers import Row
+from ...lock_waits import Blocker, BuildNote, LockWaits
 from . import Postgres
 
 _LOCK_NOT_AVAILABLE, _DEADLOCK, _CONCURRENT_UPDATE = "55P03", "40P01", "40001"
@@ -51,9 +52,23 @@ WHERE NOT indisvalid AND relkind = 'i' AND indrelid NOT IN (SELECT relid FROM pg
 """
 
 
+class _Build(TypedDict):
+    """What was true before an index was built or rebuilt concurrently."""
+
+    # The oids of the indexes that were INVALID already.
+    invalid: list[int]
+    # The oid of its table, and its name. A rebuild has neither.
+    table: int | None
+    name: str | None
+    # A digest of the statement if no index had that name, and otherwise False.
+    new: str | bool
+
+
 class PostgresLockWaits(LockWaits):
-    # `overridden` says that the file has chosen its own wait.
-    scope, patient, overridden = "LOCAL", False, False
+    scope = "LOCAL"
+    patient = False
+    # Whether the file has chosen its own wait.
+    overridden = False
 
     def start_file(self, *, in_transaction: bool) -> None:
         self.scope, self.patient = "LOCAL" if in_transaction else "SESSION", False
@@ -71,19 +86,23 @@ class PostgresLockWaits(LockWaits):
             self._limit(self.settings.table_lock_limit if patient else self.settings.table_lock_wait)
 
     def _limit(self, seconds: float) -> None:
-        self.session.send(f"SET {self.scope} lock_timeout = {seconds and max(1, round(seconds * 1000)):.0f}")
+        # To the server, 0 is no limit, so a tiny wait must not be rounded down to it.
+        milliseconds = max(1, round(seconds * 1000)) if seconds else 0
+        self.session.send(f"SET {self.scope} lock_timeout = {milliseconds}")
 
     def is_timeout(self, error: DatabaseError) -> bool:
         return error.code in (_LOCK_NOT_AVAILABLE, _DEADLOCK, _CONCURRENT_UPDATE)
 
-    def _holders(self, step: Step | None) -> list[tuple[Any, ...]]:
+    def _holders(self, step: Step | None) -> list[Row]:
         words = re.findall(f'"([^"]+)"|({WORD_CHAR}+)', step.code[:100_000].lower()) if step else []
         names = sorted({quoted or bare for quoted, bare in words})
         return self.session.query(_HOLDERS, [names, self.settings.table_lock_wait])
 
     def blockers(self, step: Step | None) -> list[Blocker]:
         def describe(pid: int | None, vacuum: bool, who: str) -> str:
-            return "autovacuum" if vacuum else f"session {pid} ({who})" if pid else "a prepared transaction"
+            if vacuum:
+                return "autovacuum"
+            return f"session {pid} ({who})" if pid else "a prepared transaction"
 
         return [Blocker(f"{describe(p, v, who)} on {table}", bool(w)) for p, table, v, who, w in self._holders(step)]
 
@@ -103,27 +122,30 @@ class PostgresLockWaits(LockWaits):
                 session.reporter.notice(f"Autovacuum on {table} did not yield: {error.message}")
             session.query("ROLLBACK TO SAVEPOINT sqlmigrate_vacuum" if nested else "ROLLBACK")
 
-    def before_build(self, step: Step) -> Any:
+    def before_build(self, step: Step) -> BuildNote | None:
         if Effect.PATIENT not in step.effects or not re.match(r"(?i)CREATE|REINDEX", step.code):
             return None
         index, session = _INDEX_NAME.match(step.code), self.session
-        name = index and index["name"]
-        return {
-            "invalid": [row[0] for row in session.query(_INVALID)],
-            "table": step.target and session.value("SELECT to_regclass(?)::oid::bigint", [step.target]),
-            "name": name and session.value("SELECT (parse_ident(?))[1]::name::text", [name]),
-            "new": bool(name) and self._is_valid(step) is None and _fingerprint(step),
-        }
+        name = index["name"] if index else None
+        build = _Build(invalid=[row[0] for row in session.query(_INVALID)], table=None, name=None, new=False)
+        if step.target:
+            build["table"] = session.value("SELECT to_regclass(?)::oid::bigint", [step.target])
+        if name:
+            build["name"] = session.value("SELECT (parse_ident(?))[1]::name::text", [name])
+            if self._is_valid(step) is None:
+                build["new"] = _fingerprint(step)
+        return build
 
-    def recover(self, note: Any, step: Step | None) -> bool | None:
+    def recover(self, note: BuildNote, step: Step | None) -> bool | None:
+        build = cast("_Build", note)
         for oid, table, name, qualified in self.session.query(_INVALID):
-            built = table == note["table"] and note["name"] in (None, name)
-            rebuilt = note["table"] is None and re.search(r"_cc(?:new|old)\d*$", name)
-            if (built or rebuilt) and oid not in note["invalid"]:
+            built = table == build["table"] and build["name"] in (None, name)
+            rebuilt = build["table"] is None and re.search(r"_cc(?:new|old)\d*$", name)
+            if (built or rebuilt) and oid not in build["invalid"]:
                 self.session.reporter.notice(f"Dropping {qualified}, which an earlier attempt left INVALID")
                 self.set_patient(True)
                 self.session.query(f"DROP INDEX CONCURRENTLY {qualified}")
-        return bool(step and note["new"] == _fingerprint(step) and self._is_valid(step))
+        return bool(step and build["new"] == _fingerprint(step) and self._is_valid(step))
 
     def after(self, step: Step, program: Program) -> None:
         if Effect.SESSION in step.effects and re.match(_DUMPED_WAIT if program.is_dump else _RESET_WAIT, step.code):

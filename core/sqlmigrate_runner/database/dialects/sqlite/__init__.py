@@ -7,14 +7,12 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
 
 from ....errors import DatabaseError, UsageError, cleaning_up
+from ...dialect import Dialect
+from ...homes import Home
 from ...lock import Lock
-from .. import Dialect
-
-if TYPE_CHECKING:
-    from ...session import Session
+from ...session import Session
 
 # How long the runner's own statements wait for readers. Files wait for `table_lock_wait`.
 BUSY_MILLISECONDS = 30_000
@@ -30,9 +28,11 @@ def set_wait(session: Session, milliseconds: int) -> None:
 
 
 class SQLite(Dialect):
+    session: Session
     name = family = "sqlite"
     drivers = ("sqlite3",)
-    in_a_file, in_run = True, False
+    in_a_file = True
+    in_run = False
     types = {"key": "text", "text": "text", "number": "integer"}
 
     def __init__(self, session: Session) -> None:
@@ -66,20 +66,26 @@ class SQLite(Dialect):
         session, (rows, schema) = self.session, self._at_begin
         return bool(session.driver.connection.total_changes != rows or session.value("PRAGMA schema_version") != schema)
 
-    def existing(self, names: Sequence[str]) -> set[str]:
+    def existing(self, schema: str | None, names: Sequence[str]) -> set[str]:
         sql = f"SELECT lower(name) FROM sqlite_master WHERE name COLLATE NOCASE IN ({', '.join('?' * len(names))})"
         found = {name.lower() for (name,) in self.session.query(sql, names)}
         return {name for name in names if name.lower() in found}
 
+    def has_column(self, home: Home, suffix: str, column: str) -> bool:
+        sql = "SELECT 1 FROM pragma_table_info(?, 'main') WHERE lower(name) = ?"
+        return bool(self.session.query(sql, [home.table + suffix, column]))
+
     def is_table(self, name: str) -> bool:
         from ....sql.syntax import name_parts, unquote
 
-        return bool(self.existing([unquote(name) if name.startswith("'") else name_parts(name)[-1]]))
+        bare = unquote(name) if name.startswith("'") else name_parts(name)[-1]
+        return bool(self.existing(self.schema, [bare]))
 
 
 class _WriteLock(Lock):
     """SQLite's write lock. Work outside a transaction holds that of an empty database beside this one instead."""
 
+    session: Session
     side_file: str | None = None
     holds_side_file = False
 
@@ -118,7 +124,7 @@ class _WriteLock(Lock):
             return False
         if self.side_file is None:
             path = session.query("PRAGMA database_list")[0][2]
-            name = session.settings.lock_name or session.dialect.table.lower()
+            name = session.settings.lock_name or session.homes.lock.table.lower()
             self.side_file = path and f"{path}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.lock"
         if not self.holds_side_file and self.side_file and os.path.exists(self.side_file):
             with closing(self._open_side_file()) as probe:

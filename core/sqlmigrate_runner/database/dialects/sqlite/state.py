@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import cast
 
 from ....errors import DatabaseError, Place, StatementError, cleaning_up
 from ....migrations.program import Program
@@ -15,7 +15,7 @@ from ....sql.effects import Effect
 from ....sql.step import Step
 from ....sql.syntax import NAME
 from ...session import Session
-from ..generic.state import State
+from ...session_state import SavedValues, State
 from .layout import take_effect
 
 # The pragmas that belong to the connection, by when they can be put back.
@@ -57,11 +57,14 @@ class SQLiteState(State):
         session = self.session
         names = program.variables & (_ANY_TIME | _AFTERWARDS)
         self.drops = drops = self._may_drop_a_parent(program)
-        self.pragmas = {name: self._pragma(name) for name in names | ({"foreign_keys"} if drops else set())}
+        self.pragmas = {name: self._pragma(name) for name in names}
+        if drops:
+            self.pragmas["foreign_keys"] = self._pragma("foreign_keys")
         # The pragma does nothing in a transaction. Dropping a table with it on deletes the rows that cascade from it.
         self.unenforced, self.orphans = drops, None
-        for step in program.early if program.transactional else ():
-            session.send(step.statement.text, origin=step)
+        if program.transactional:
+            for step in program.early:
+                session.send(step.statement.text, origin=step)
         if program.transactional and "foreign_keys" in names:
             # One transaction cannot have them both on and off. Off loses no rows, and is checked afterwards.
             late = (step.code for step in program.late if "foreign_keys" in step.code.lower())
@@ -98,11 +101,12 @@ class SQLiteState(State):
         if Effect.LAYOUT in step.effects:
             take_effect(self.session, step)
 
-    def save(self, program: Program, changed: dict[str, str | None]) -> Any:
+    def save(self, program: Program, changed: dict[str, str | None]) -> SavedValues | None:
         return None if self.orphans is None else {"orphans": [[*key, count] for key, count in self.orphans.items()]}
 
-    def load(self, saved: Any) -> None:
-        self.orphans = Counter({(child, parent): count for child, parent, count in saved["orphans"]})
+    def load(self, saved: SavedValues) -> None:
+        orphans = cast("dict[str, list[tuple[str, str, int]]]", saved)["orphans"]
+        self.orphans = Counter({(child, parent): rows for child, parent, rows in orphans})
 
     def leave(self, program: Program) -> None:
         self._restore(program, _ANY_TIME)
@@ -123,8 +127,9 @@ class SQLiteState(State):
 
     def finish(self, program: Program, *, failed: bool) -> None:
         self._restore(program, _ANY_TIME | _AFTERWARDS)
-        for name in self._attached() - self.attached if Effect.SESSION in program.effects else ():
-            self.session.send(f"DETACH {self.session.dialect.quote(name)}")
+        if Effect.SESSION in program.effects:
+            for name in self._attached() - self.attached:
+                self.session.send(f"DETACH {self.session.dialect.quote(name)}")
 
     def _restore(self, program: Program, names: frozenset[str]) -> None:
         session = self.session

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....errors import DatabaseError
 from ....sql.step import Step
-from ..generic.traffic import Blocker, LockWaits
+from ...lock_waits import Blocker, LockWaits
 from . import BUSY_MILLISECONDS, is_busy, set_wait
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ....errors import DatabaseError, LockError, UsageError
+from ...dialect import Dialect, version_numbers
+from ...homes import Home
 from ...lock import Lock, SessionLock, lost
-from .. import Dialect, version_numbers
-
-if TYPE_CHECKING:
-    from ...session import Session
+from ...session import Session
 
 # Transactions nest here, and only the outermost COMMIT commits. Ours is opened this deep, so that a file's stray COMMIT
 # commits nothing, and a transaction begun after a file's ROLLBACK is not taken for ours.
@@ -40,6 +38,7 @@ def literal(text: str) -> str:
 class SQLServer(Dialect):
     """Whatever is meant for the session goes without parameters: with them, it would last for that one call."""
 
+    session: Session
     name = "sqlserver"
     drivers = ("pyodbc", "pymssql")
     requirement = "pyodbc or pymssql"
@@ -70,16 +69,16 @@ class SQLServer(Dialect):
     def rollback(self) -> None:
         self.session.send(f"SET NOEXEC OFF; IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION; {self._afterwards}")
 
-    def existing(self, names: Sequence[str]) -> set[str]:
+    def existing(self, schema: str | None, names: Sequence[str]) -> set[str]:
         # OBJECT_ID compares names the way the database does.
-        asked = ", ".join(f"OBJECT_ID({literal(self.qualify(self.schema, name))})" for name in names)
+        asked = ", ".join(f"OBJECT_ID({literal(self.qualify(schema, name))})" for name in names)
         [found] = self.session.query(f"SELECT {asked}")
         return {name for name, number in zip(names, found, strict=True) if number is not None}
 
-    def create_table(self, table: str, columns: str) -> None:
-        if self.session.value("SELECT SCHEMA_ID(?)", [self.schema]) is None:
-            self.session.send(f"CREATE SCHEMA {self.quote(self.schema or '')}")
-        super().create_table(table, columns)
+    def create_table(self, home: Home, suffix: str, columns: str) -> None:
+        if self.session.value("SELECT SCHEMA_ID(?)", [home.schema]) is None:
+            self.session.send(f"CREATE SCHEMA {self.quote(home.schema or '')}")
+        super().create_table(home, suffix, columns)
 
     def is_table(self, name: str) -> bool:
         return self.session.value("SELECT OBJECT_ID(?, 'U')", [name]) is not None
@@ -91,7 +90,8 @@ class _ApplicationLock(SessionLock):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         # The name is compared byte by byte, and table names seldom are.
-        self.name = session.settings.lock_name or f"{session.dialect.schema}.{session.dialect.table}.migration".lower()
+        home = session.homes.lock
+        self.name = session.settings.lock_name or f"{home.schema}.{home.table}.migration".lower()
         self.arguments = f"@Resource = {literal(self.name)}, @LockOwner = 'Session'"
         self.held = f"APPLOCK_MODE('public', {literal(self.name)}, 'Session') = 'Exclusive'"
 

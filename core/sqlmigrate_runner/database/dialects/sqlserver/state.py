@@ -11,7 +11,7 @@ from ....migrations.program import Program
 from ....sql.effects import Effect
 from ....sql.syntax import NAME
 from ...session import Session
-from ..generic.state import State
+from ...session_state import State
 from . import DEPTH, literal
 from .language import without_strings
 
@@ -55,7 +55,9 @@ class SQLServerState(State):
 
     def prepare(self, program: Program) -> None:
         self.temporary, self.identities = set(), set()
-        for step in (*program.reader.preamble, *program.steps()) if Effect.SESSION in program.effects else ():
+        if Effect.SESSION not in program.effects:
+            return
+        for step in (*program.reader.preamble, *program.steps()):
             code = without_strings(step.code) if Effect.SESSION in step.effects else ""
             self.temporary.update(re.findall(r"(?<![\w#@])#\w+", code))
             self.identities.update(re.findall(rf"(?i)\bIDENTITY_INSERT ({NAME}) ?ON\b", code))

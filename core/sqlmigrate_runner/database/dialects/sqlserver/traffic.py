@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ....errors import DatabaseError, StatementError, cleaning_up
 from ....migrations.program import Program
 from ....sql.step import Step
-from ..generic.traffic import LockWaits
+from ...lock_waits import LockWaits
 from . import DEPTH
 
 _LOCK_TIMEOUT, _DEADLOCK = "1222", "1205"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....database.dialects import Dialect
+from ....database.dialect import Dialect
 from ..privileges import Privileges
 from . import mysql, postgres
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....database.dialects import Dialect
+from ....database.dialect import Dialect
 from ..keys import Keys
 from .mysql import MySQLKeys
 from .postgres import PostgresKeys

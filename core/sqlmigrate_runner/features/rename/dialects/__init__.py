@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....database.dialects import Dialect
+from ....database.dialect import Dialect
 from ..writer import Rename
 from .mysql import MySQLRename
 from .postgres import PostgresRename

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ....errors import UsageError
-
-if TYPE_CHECKING:
-    from ...session import Session
+from ...session import Session
 
 # Each schema that has such a table, whether it is within reach, and whether the connection's own path
 # starts at the current schema, rather than falling back to it.
