@@ -13,7 +13,7 @@ from sqlmigrate_runner.errors import FileError, UsageError
 from sqlmigrate_runner.features.adopt.convert import convert
 from sqlmigrate_runner.features.adopt.naming import versioned_names
 from sqlmigrate_runner.features.adopt.origin import Origin
-from sqlmigrate_runner.features.adopt.source import Step
+from sqlmigrate_runner.features.adopt.source import SourceStep
 from sqlmigrate_runner.migrations.folder import Folder as Scripts
 from sqlmigrate_runner.migrations.version import Version
 from sqlmigrate_runner.settings import Settings
@@ -251,7 +251,7 @@ def test_the_kind_of_database_is_told_from_the_sql(run):
 
 @given(st.lists(st.tuples(st.lists(st.sampled_from(["0", "1", "02", "10"]), max_size=5), st.text(max_size=8))))
 def test_any_numbers_and_descriptions_give_names_in_the_same_order(items):
-    steps = [Step("", "", tuple(number), description) for number, description in items]
+    steps = [SourceStep("", "", tuple(number), description) for number, description in items]
     versions = [Version.parse(name) for name in versioned_names(steps, [])]
     assert versions == sorted(set(versions))
 

@@ -12,8 +12,8 @@ from ..context import Context, Report
 from ..wording import table
 
 if TYPE_CHECKING:
-    from ...features.audit.writers.found import Evidence, Survey
-    from ...features.audit.writers.server import Server
+    from ...features.audit.writers.found import Evidence, TreeSurvey
+    from ...features.audit.writers.server import ServerSurvey
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(context: Context, args: Namespace) -> Report:
     return Report(data, lines)
 
 
-def _data(found: Survey) -> dict[str, object]:
+def _data(found: TreeSurvey) -> dict[str, object]:
     writers = [
         {
             "tool": writer.tool,
@@ -51,7 +51,7 @@ def _data(found: Survey) -> dict[str, object]:
     return {"writers": writers, "databases": [asdict(target) for target in found.targets], "unread": found.unread}
 
 
-def _tree_lines(found: Survey) -> list[str]:
+def _tree_lines(found: TreeSurvey) -> list[str]:
     rows = [
         (item.tool, item.what, _when(item), _few(item.tables), item.place)
         for writer in found.writers
@@ -78,10 +78,14 @@ def _when(item: Evidence) -> str:
     return "at start-up" if item.at_startup else "never"
 
 
-def _server_lines(live: Server) -> list[str]:
+def _server_lines(live: ServerSurvey) -> list[str]:
     ledgers = [
-        (kept.tool, ".".join(filter(None, (kept.schema, kept.table))), "?" if kept.entries is None else kept.entries)
-        for kept in live.ledgers
+        (
+            ledger.tool,
+            ".".join(filter(None, (ledger.schema, ledger.table))),
+            "?" if ledger.entries is None else ledger.entries,
+        )
+        for ledger in live.ledgers
     ]
     lines = [""]
     if ledgers:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from ...database.facts import StoredValues
@@ -25,7 +24,7 @@ from ..backfill.adopting import find_progress
 from ..backfill.table import BackfillQueue
 from ..drift.compare import start_managing
 from . import handover
-from .foreign import Foreign, ledgers_in
+from .foreign import ForeignLedger, ledgers_in
 from .matching import Origins, match, origins_of
 
 
@@ -54,10 +53,12 @@ def up_to(workspace: Workspace, version: Version, *, check: bool = True) -> Base
         tables = _described(session, migrations, check=check) if check or catalog.tables else {}
         if check:
             hint = "baseline an earlier version, or pass --unchecked if the database is right"
-            _require(session, tables, catalog, hint)
-        names = [name.rpartition(".")[2].lower() for name in tables] if check else [t.name for t in catalog.tables]
-        result = _record(session, folder, migrations, ledgers_in(catalog), names, Baselined())
-        _watch(session, tables, catalog)
+            _require_present(session, tables, catalog, hint)
+            taken_over = [name.rpartition(".")[2].lower() for name in tables]
+        else:
+            taken_over = [table.name for table in catalog.tables]
+        result = _record(session, folder, migrations, ledgers_in(catalog), taken_over, Baselined())
+        _watch_for_drift(session, tables, catalog)
         return result
 
 
@@ -66,7 +67,7 @@ def from_ledger(workspace: Workspace, table: str | None = None) -> Baselined:
     origins = origins_of([*folder.versioned.values(), *folder.repeatable])
     with workspace.locked() as session:
         catalog = session.catalog()
-        ledger = _choose(catalog, origins, table)
+        ledger = _choose_ledger(catalog, origins, table)
         entries = ledger.read(session)
         if not (entries.applied or entries.failed or entries.floor or entries.repeatable):
             # Recording anything would stop `migrate` from noticing that the database is already built.
@@ -85,9 +86,9 @@ def from_ledger(workspace: Workspace, table: str | None = None) -> Baselined:
         check = not any(origin.tool == ledger.kind.tool for origin in origins.values())
         tables = _described(session, found.applied, check=check)
         if check:
-            _require(session, tables, catalog, f"check that {ledger} is the one for these files")
+            _require_present(session, tables, catalog, f"check that {ledger} is the one for these files")
         result = _record(session, folder, found.applied, [ledger], (), Baselined(notes=found.notes, ledger=str(ledger)))
-        _watch(session, tables, catalog)
+        _watch_for_drift(session, tables, catalog)
         return result
 
 
@@ -104,11 +105,12 @@ def _require_sql(session: Session, migrations: Sequence[Migration]) -> None:
         )
 
 
-def _choose(catalog: Catalog, origins: Origins, table: str | None) -> Foreign:
+def _choose_ledger(catalog: Catalog, origins: Origins, table: str | None) -> ForeignLedger:
     tool = next((origin.tool for origin in origins.values()), "plain")
     if table:
         schema, _, name = table.rpartition(".")
-        found = [ledger] if (ledger := Foreign.of(catalog.table(name, schema or None), tool)) else []
+        named = ForeignLedger.of(catalog.table(name, schema or None), tool)
+        found = [named] if named else []
     else:
         found = ledgers_in(catalog)
     usable = [ledger for ledger in found if ledger.kind.id_of]
@@ -127,11 +129,14 @@ def _choose(catalog: Catalog, origins: Origins, table: str | None) -> Foreign:
 
 
 def _described(session: Session, migrations: Sequence[Migration], *, check: bool) -> dict[str, tuple[str, ...]]:
-    """Without `check`, a file that cannot be read is no obstacle, since it will never run here."""
+    """The tables and columns that the files create. Without `check`, a file that cannot be read is passed over."""
     guard = Guard(session.dialect.name, session.dialect.version, edition=session.settings.edition)
     for migration in migrations:
-        with nullcontext() if check else suppress(FileError):
+        try:
             guard.replay(migration)
+        except FileError:
+            if check:
+                raise
     return guard.tables()
 
 
@@ -140,13 +145,15 @@ def _find(catalog: Catalog, name: str) -> Table | None:
     return catalog.table(bare, schema or None) or catalog.table(name)
 
 
-def _watch(session: Session, tables: Iterable[str], catalog: Catalog) -> None:
+def _watch_for_drift(session: Session, tables: Iterable[str], catalog: Catalog) -> None:
     """From here on, `drift` compares with these tables as they stand."""
-    if found := [table for name in tables if (table := _find(catalog, name)) and not Foreign.of(table)]:
-        start_managing(session, catalog, found)
+    found = (_find(catalog, name) for name in tables)
+    ours = [table for table in found if table and not ForeignLedger.of(table)]
+    if ours:
+        start_managing(session, catalog, ours)
 
 
-def _require(session: Session, tables: dict[str, tuple[str, ...]], catalog: Catalog, hint: str) -> None:
+def _require_present(session: Session, tables: dict[str, tuple[str, ...]], catalog: Catalog, hint: str) -> None:
     if absent := list(_absent(session, tables, catalog)):
         message = "the database lacks some of what these files describe, so nothing was recorded"
         raise HistoryError(message, details=absent, hint=hint)
@@ -167,11 +174,12 @@ def _record(
     session: Session,
     folder: Folder,
     migrations: Sequence[Migration],
-    ledgers: Sequence[Foreign],
+    ledgers: Sequence[ForeignLedger],
     tables: Sequence[str],
     result: Baselined,
 ) -> Baselined:
-    history, attempts = History(session, folder), Attempts(session)
+    history = History(session, folder)
+    attempts = Attempts(session)
     versions, repeatables = history.versions, history.repeatables
     with session.lock.in_hand():
         versions.create()

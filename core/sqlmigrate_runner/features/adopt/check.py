@@ -35,7 +35,8 @@ class OtherTools(Check):
         if not versioned:
             return
         imported = Origin.of(versioned[0]) is not None
-        if imported or is_adopted(self.history) or (not self.history.versions.records and self._may_have_ledger()):
+        is_first_run = not self.history.versions.records
+        if imported or is_adopted(self.history) or (is_first_run and self._may_have_ledger()):
             from .rerun import RerunCheck
 
             self.check = RerunCheck.start(self.history, versioned, imported=imported)

@@ -23,13 +23,13 @@ from ...migrations.survey import survey
 from ...plural import count
 from ...settings import Settings
 from ...sql.effects import Effect
-from .ledgers import KINDS, Kind
+from .ledgers import KINDS, LedgerKind
 from .naming import FIRST, repeatable_names, versioned_names
 from .origin import LEDGER, LEFT_OUT, Origin
-from .source import Reading, Source, Step
+from .source import SourceFolder, SourceHistory, SourceStep
 from .tools import READERS, recognise
 
-_DIRECTIVE = "-- sqlmigrate:no-transaction\n"
+_NO_TRANSACTION = "-- sqlmigrate:no-transaction\n"
 _DIALECT_MARKS = {
     "postgres": r"\$\$|::\w|\b(?:(?:big)?serial|jsonb|timestamptz|bytea|concurrently|create extension)\b",
     "mysql": r"\b(?:auto_increment|engine ?=|unsigned|utf8mb4|longtext|delimiter|modify column)\b|/\*!",
@@ -59,17 +59,18 @@ def convert(
     leave_out: bool = False,
 ) -> Imported:
     """Converts `folder` into `settings.dir`."""
-    source, target = Source(folder, settings.encoding, placeholders or {}), Path(settings.folder()).resolve()
+    source = SourceFolder(folder, settings.encoding, placeholders or {})
+    target = Path(settings.folder()).resolve()
     tool = _tool(source, tool)
-    reading = _read(source, tool)
-    result = Imported(tool, settings.dialect or _dialect(reading), {}, reading.undo, reading.strays, reading.notes)
+    history = _read(source, tool)
+    result = Imported(tool, settings.dialect or _dialect(history), {}, history.undo, history.strays, history.notes)
     try:
         _check_target(source.root.resolve(), target)
         # On the target's own file system, so that a rename moves it.
         near = next(place for place in (target, *target.parents) if place.exists())
         with tempfile.TemporaryDirectory(prefix=".import-", dir=near) as scratch:
             draft = _Draft(Path(scratch, "new"), settings.encoding, result)
-            draft.write(reading.steps)
+            draft.write(history.steps)
             if result.left_out and not leave_out:
                 raise FileError(
                     f"{count(len(result.left_out), 'file')} cannot be converted, so nothing was written",
@@ -82,7 +83,7 @@ def convert(
     return result
 
 
-def _tool(source: Source, chosen: str | None) -> str:
+def _tool(source: SourceFolder, chosen: str | None) -> str:
     if chosen and chosen.lower() not in READERS:
         raise UsageError(f"unknown tool {chosen!r}", hint=f"use one of: {', '.join(READERS)}")
     tools = [chosen.lower()] if chosen else recognise(source)
@@ -92,32 +93,36 @@ def _tool(source: Source, chosen: str | None) -> str:
     return tools[0]
 
 
-def _read(source: Source, tool: str) -> Reading:
-    reading = READERS[tool].read(source)
-    reading.refuse_duplicates()
-    if not reading.steps:
+def _read(source: SourceFolder, tool: str) -> SourceHistory:
+    history = READERS[tool].read(source)
+    history.refuse_duplicates()
+    if not history.steps:
         below = sorted({path.partition("/")[0] for path in source.sql if "/" in path})
+        missing = "migrations" if tool == "plain" else f"migrations of {tool}"
         raise FileError(
-            f"{source.root} holds no migrations" + f" of {tool}" * (tool != "plain"),
-            details=[f"{path}: {reason}" for path, reason in reading.strays.items()],
+            f"{source.root} holds no {missing}",
+            details=[f"{path}: {reason}" for path, reason in history.strays.items()],
             hint=f"import the folder below it that does: {', '.join(below)}" if below else "check the path",
         )
-    known = {*(step.path for step in reading.steps), *reading.undo, *reading.superseded, *reading.strays}
+    known = {*(step.path for step in history.steps), *history.undo, *history.superseded, *history.strays}
     why = "it has no number or date" if tool == "plain" else f"{tool} would not run a file of this name"
     for path in source.sql:
         if path not in known:
-            reading.strays[path] = "it is in a sub-folder" if "/" in path and tool == "plain" else why
-    return reading
+            history.strays[path] = "it is in a sub-folder" if "/" in path and tool == "plain" else why
+    return history
 
 
-def _dialect(reading: Reading) -> str:
-    """Only quoting and the statements that shun transactions depend on it, and those are among the marks."""
+def _dialect(history: SourceHistory) -> str:
+    """A guess will do: it decides only quoting and what cannot run in a transaction, and those are among the marks."""
     scores = dict.fromkeys(_DIALECT_MARKS, 0.0)
-    for step in reading.steps:
+    for step in history.steps:
         code = re.sub(r"--.*", "", step.text[:100_000].lower())
-        scores["mysql"] += 0.1 * ("`" in code)
+        if "`" in code:
+            # A weak mark, since SQLite takes backticks too.
+            scores["mysql"] += 0.1
         for name, marks in _DIALECT_MARKS.items():
-            scores[name] += bool(re.search(marks, code))
+            if re.search(marks, code):
+                scores[name] += 1
     return max(scores, key=scores.__getitem__)
 
 
@@ -147,24 +152,26 @@ class _Draft:
         self.root, self.encoding, self.result = root, encoding, result
         language = language_of(dialect_class(result.dialect))
         self.reader = Reader(language, language.syntax)
-        # None once a file has used it.
+        # The tool's own ledger, until a file is found that names it.
         self.ledger = next((kind for kind in KINDS if kind.tool == result.tool), None)
 
-    def write(self, steps: list[Step]) -> None:
+    def write(self, steps: list[SourceStep]) -> None:
         versioned = [step for step in steps if step.number is not None]
         repeatable = [step for step in steps if step.number is None]
         names = [*versioned_names(versioned, self.result.notes), *repeatable_names(repeatable)]
-        (self.root / REPEATABLE if repeatable else self.root).mkdir(parents=True)
+        self.root.mkdir(parents=True)
+        if repeatable:
+            (self.root / REPEATABLE).mkdir()
         for name, step in zip(names, versioned + repeatable, strict=True):
             origin = Origin(self.result.tool, step.path, step.id, step.checksum, step.role)
-            if obstacle := step.obstacle or self._try(name, step, origin):
+            if obstacle := step.obstacle or self._convert(name, step, origin):
                 self.result.left_out[step.path] = obstacle
                 text = "-- This step was left out. Write its SQL here before this file is first applied.\n"
                 self._save(name, origin._replace(role=LEFT_OUT), text)
 
-    def _try(self, name: str, step: Step, origin: Origin) -> str | None:
+    def _convert(self, name: str, step: SourceStep, origin: Origin) -> str | None:
         """Why the runner refuses the file, if it does even with the directive."""
-        directive = _DIRECTIVE * step.no_transaction
+        directive = _NO_TRANSACTION if step.no_transaction else ""
         try:
             program = survey(self._save(name, origin, directive + step.text), self.reader)
         except UnicodeError:
@@ -173,7 +180,7 @@ class _Draft:
             if step.no_transaction:
                 source = mask_passwords(error.place.source).strip()[:80] if error.place else ""
                 return f"{error.message}: {source}" if source else error.message
-            obstacle = self._try(name, replace(step, no_transaction=True), origin)
+            obstacle = self._convert(name, replace(step, no_transaction=True), origin)
             if not obstacle:
                 self.result.notes.append(f"{name} is marked no-transaction: {error.message}")
             return obstacle
@@ -181,13 +188,14 @@ class _Draft:
             self._provide_ledger(self.ledger, program)
         return None
 
-    def _provide_ledger(self, ledger: Kind, program: Program) -> None:
+    def _provide_ledger(self, ledger: LedgerKind, program: Program) -> None:
         """The tool made its ledger before the first file ran, and some histories count on that."""
         table = ledger.tables[0]
         for step in program.steps():
             if re.search(rf"(?i)\b{table}\b", step.code):
                 if Effect.CREATES_TABLE not in step.effects or step.table != table:
-                    name, user = f"{FIRST}_{table.strip('_')}.sql", program.migration.name
+                    name = f"{FIRST}_{table.strip('_')}.sql"
+                    user = program.migration.name
                     text = f"CREATE TABLE IF NOT EXISTS {table} ({ledger.definition});\n"
                     self._save(name, Origin(self.result.tool, role=LEDGER), f"-- {user} expects this table.\n{text}")
                     self.result.notes.append(f"{name} creates {table} in a new database, since {user} expects it")
@@ -199,7 +207,8 @@ class _Draft:
         opening = "--\n" if "\r\n" in text else ""
         # In the encoding of the setting, so that the same setting reads it back.
         data = f"{opening}{origin.header()}\n{text}".encode(self.encoding.removesuffix("-sig"))
-        with open(path := os.path.join(self.root, name), "wb") as file:
+        path = os.path.join(self.root, name)
+        with open(path, "wb") as file:
             file.write(data)
         self.result.files[name] = origin.path
         return SqlFile(None, name, path, self.encoding)

@@ -9,18 +9,18 @@ from typing import Any
 from ...database.facts import StoredValues
 from ...database.session import Session
 from ...errors import DatabaseError
-from .foreign import Foreign
+from .foreign import ForeignLedger
 from .ledgers import rank
 
-_FACT = "handover"
+_STORED_AS = "handover"
 # These keep migrating their own tables, whatever the dump held.
 _DJANGOS_OWN = frozenset("admin auth contenttypes flatpages redirects sessions sites".split())
 
 
-def remember(session: Session, ledgers: Iterable[Foreign], tables: Collection[str], *, source: bool) -> None:
+def remember(session: Session, ledgers: Iterable[ForeignLedger], tables: Collection[str], *, source: bool) -> None:
     """Within a transaction under the lock. `tables` are those taken over; a `source` said which files were applied."""
-    facts = StoredValues(session)
-    known = {(entry["schema"], entry["table"]): entry for entry in facts.get(_FACT) or ()}
+    stored = StoredValues(session)
+    known = {(entry["schema"], entry["table"]): entry for entry in stored.get(_STORED_AS) or ()}
     for ledger in ledgers:
         apps = None
         if ledger.kind.tool == "django":
@@ -33,28 +33,29 @@ def remember(session: Session, ledgers: Iterable[Foreign], tables: Collection[st
         entry.update(tool=ledger.kind.tool, schema=schema, table=name, apps=apps, **_state(session, ledger, apps))
         if source:
             entry["source"] = True
-    facts.set(_FACT, list(known.values()) or None)
+    stored.set(_STORED_AS, list(known.values()) or None)
 
 
-def django_apps(session: Session, ledger: Foreign) -> set[str]:
+def django_apps(session: Session, ledger: ForeignLedger) -> set[str]:
     """The apps in Django's ledger, other than its own."""
     return {key.partition(".")[0] for key in ledger.read(session).applied} - _DJANGOS_OWN
 
 
-def handed_over(session: Session) -> dict[Foreign, dict[str, Any]]:
+def handed_over(session: Session) -> dict[ForeignLedger, dict[str, Any]]:
     """Each ledger that is still there, with what was remembered of it."""
-    if not (remembered := StoredValues(session).get(_FACT)):
+    if not (remembered := StoredValues(session).get(_STORED_AS)):
         return {}
-    catalog, found = session.catalog([then["table"] for then in remembered]), {}
+    catalog = session.catalog([then["table"] for then in remembered])
+    found = {}
     for then in remembered:
         # A database that was restored under another name has its tables in another schema on MySQL.
         table = catalog.table(then["table"], then["schema"]) or catalog.table(then["table"])
-        if ledger := Foreign.of(table, then["tool"]):
+        if ledger := ForeignLedger.of(table, then["tool"]):
             found[ledger] = then
     return found
 
 
-def sources(session: Session) -> list[Foreign]:
+def sources(session: Session) -> list[ForeignLedger]:
     """The ledgers that list our files."""
     return [ledger for ledger, then in handed_over(session).items() if then.get("source")]
 
@@ -74,7 +75,7 @@ def changes(session: Session) -> Iterator[str]:
             )
 
 
-def _state(session: Session, ledger: Foreign, apps: list[str] | None) -> dict[str, str]:
+def _state(session: Session, ledger: ForeignLedger, apps: list[str] | None) -> dict[str, str]:
     entries = ledger.read(session)
     keys = sorted(key for key in entries.applied if apps is None or key.partition(".")[0] in apps)
     contents = keys, sorted(entries.failed), sorted((entries.repeatable or {}).items())

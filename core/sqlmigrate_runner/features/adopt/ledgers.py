@@ -31,7 +31,7 @@ def _listed(rows: Rows) -> Entries:
     return Entries(dict.fromkeys(".".join(map(str, row)) for row in rows))
 
 
-class Kind(NamedTuple):
+class LedgerKind(NamedTuple):
     """`columns` are those that are read, sorted by the first.
 
     `id_of` gives the ledger's id for a path, for the tools that run SQL files. `definition` is that of the tool's own
@@ -63,15 +63,20 @@ def flyway_checksum(chunks: Iterable[str]) -> int:
 
 
 def rank(version: str) -> list[int]:
+    """Another tool's version as a sort key."""
     return [int(part) for part in re.findall("[0-9]+", version)]
 
 
 def _flyway(rows: Rows) -> Entries:
     versioned: dict[str, int | None] = {}
     repeatable: dict[str, int | None] = {}
-    failed, floor = [], None
+    failed = []
+    floor = None
     for _, version, description, kind, checksum, success in rows:
-        state, key = (repeatable, description) if version is None else (versioned, flyway_version(version))
+        if version is None:
+            state, key = repeatable, description
+        else:
+            state, key = versioned, flyway_version(version)
         if not success:
             failed.append(key)
         elif kind == "DELETE" or kind.startswith("UNDO"):
@@ -135,7 +140,7 @@ def _stem(path: str) -> str:
 
 _NOW = "TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP"
 KINDS = (
-    Kind(
+    LedgerKind(
         "flyway",
         ("installed_rank", "version", "description", "type", "checksum", "success"),
         _flyway,
@@ -144,28 +149,28 @@ KINDS = (
         "type VARCHAR(20) NOT NULL, script VARCHAR(1000) NOT NULL, checksum INT, installed_by VARCHAR(100) NOT NULL, "
         f"installed_on {_NOW}, execution_time INT NOT NULL, success BOOLEAN NOT NULL",
     ),
-    Kind(
+    LedgerKind(
         "golang-migrate",
         ("version", "dirty"),
         _golang_migrate,
         _number,
         "version BIGINT NOT NULL PRIMARY KEY, dirty BOOLEAN NOT NULL",
     ),
-    Kind(
+    LedgerKind(
         "goose",
         ("id", "version_id", "is_applied"),
         _goose,
         _number,
         f"id SERIAL PRIMARY KEY, version_id BIGINT NOT NULL, is_applied BOOLEAN NOT NULL, tstamp {_NOW}",
     ),
-    Kind(
+    LedgerKind(
         "diesel",
         ("version",),
         _listed,
         _diesel_id,
         f"version VARCHAR(50) NOT NULL PRIMARY KEY, run_on {_NOW}",
     ),
-    Kind(
+    LedgerKind(
         "prisma",
         ("migration_name", "finished_at", "rolled_back_at"),
         _prisma,
@@ -174,7 +179,7 @@ KINDS = (
         "migration_name VARCHAR(255) NOT NULL, logs TEXT, rolled_back_at TIMESTAMP NULL, "
         f"started_at {_NOW}, applied_steps_count INT NOT NULL DEFAULT 0",
     ),
-    Kind(
+    LedgerKind(
         "sqlx",
         ("version", "success", "installed_on", "execution_time"),
         _sqlx,
@@ -182,32 +187,36 @@ KINDS = (
         f"version BIGINT NOT NULL PRIMARY KEY, description TEXT NOT NULL, installed_on {_NOW}, "
         "success BOOLEAN NOT NULL, checksum TEXT NOT NULL, execution_time BIGINT NOT NULL",
     ),
-    Kind(
+    LedgerKind(
         "yoyo",
         ("migration_id",),
         _listed,
         _stem,
         "migration_hash VARCHAR(64) NOT NULL PRIMARY KEY, migration_id VARCHAR(255), applied_at_utc TIMESTAMP NULL",
     ),
-    Kind("dbmate", ("version",), _listed, _digits, "version VARCHAR(128) NOT NULL PRIMARY KEY"),
-    Kind("django", ("app", "name")),
-    Kind("alembic", ("version_num",)),
-    Kind("ef core", ("migrationid",)),
-    Kind("ef core", ("migration_id",)),
-    Kind("ef6", ("migrationid",)),
-    Kind("liquibase", ("filename", "id", "author")),
-    Kind("dbup", ("scriptname",)),
-    Kind("roundhouse", ("script_name",)),
+    LedgerKind("dbmate", ("version",), _listed, _digits, "version VARCHAR(128) NOT NULL PRIMARY KEY"),
+    LedgerKind("django", ("app", "name")),
+    LedgerKind("alembic", ("version_num",)),
+    LedgerKind("ef core", ("migrationid",)),
+    LedgerKind("ef core", ("migration_id",)),
+    LedgerKind("ef6", ("migrationid",)),
+    LedgerKind("liquibase", ("filename", "id", "author")),
+    LedgerKind("dbup", ("scriptname",)),
+    LedgerKind("roundhouse", ("script_name",)),
 )
 # Their columns give them away under any name.
 _DISTINCT = ("flyway", "goose", "prisma", "sqlx")
 TABLES = frozenset(table for kind in KINDS for table in kind.tables)
 
 
-def identify(table: str, columns: Collection[str], tool: str | None = None) -> Kind | None:
+def identify(table: str, columns: Collection[str], tool: str | None = None) -> LedgerKind | None:
     """Whose ledger a table is. With `tool`, the table is known to be a ledger, and probably that tool's."""
     present = {column.lower() for column in columns}
     fitting = [kind for kind in KINDS if present.issuperset(kind.columns)]
-    certain = (kind for kind in fitting if kind.tool in _DISTINCT or table.lower() in kind.tables)
-    likely = sorted((kind for kind in fitting if tool and kind.id_of), key=lambda kind: kind.tool != tool)
-    return next(certain, None) or next(iter(likely), None)
+    for kind in fitting:
+        if kind.tool in _DISTINCT or table.lower() in kind.tables:
+            return kind
+    of_sql_files = [kind for kind in fitting if kind.id_of]
+    if not tool or not of_sql_files:
+        return None
+    return next((kind for kind in of_sql_files if kind.tool == tool), of_sql_files[0])

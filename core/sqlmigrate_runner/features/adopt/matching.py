@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ...migrations.folder import Folder
 from ...migrations.migration import Migration
-from .ledgers import Entries, Kind, flyway_checksum, rank
+from .ledgers import Entries, LedgerKind, flyway_checksum, rank
 from .origin import BASELINE, LEDGER, LEFT_OUT, Origin
 
 Origins = Mapping[Migration, Origin]
 
 
-class Match(NamedTuple):
+class LedgerMatch(NamedTuple):
     """`problems` make the ledger unfit to go by."""
 
     applied: list[Migration]
@@ -25,7 +25,7 @@ def origins_of(migrations: Iterable[Migration]) -> dict[Migration, Origin]:
     return {migration: origin for migration in migrations if (origin := Origin.of(migration))}
 
 
-def id_in(kind: Kind, migration: Migration, origins: Origins) -> str | None:
+def id_in(kind: LedgerKind, migration: Migration, origins: Origins) -> str | None:
     """In a folder that was never imported the names have to do. In one that was, a file without an origin is new."""
     origin = origins.get(migration)
     if origin and origin.tool == kind.tool:
@@ -35,11 +35,12 @@ def id_in(kind: Kind, migration: Migration, origins: Origins) -> str | None:
     return kind.id_of(origin.path if origin else migration.name)
 
 
-def match(kind: Kind, entries: Entries, folder: Folder, origins: Origins) -> Match:
-    found = Match([], [f"{key} failed, or never finished" for key in entries.failed], [])
+def match(kind: LedgerKind, entries: Entries, folder: Folder, origins: Origins) -> LedgerMatch:
+    found = LedgerMatch([], [f"{key} failed, or never finished" for key in entries.failed], [])
     paths: dict[str, str] = {}
     for migration in folder.versioned.values():
-        origin, key = origins.get(migration, Origin(kind.tool, migration.name)), id_in(kind, migration, origins)
+        origin = origins.get(migration, Origin(kind.tool, migration.name))
+        key = id_in(kind, migration, origins)
         if key is not None and paths.setdefault(key, origin.path) != origin.path:
             found.problems.append(f"{key} could be {paths[key]} or {origin.path}")
         if origin.role == LEDGER:
@@ -52,8 +53,10 @@ def match(kind: Kind, entries: Entries, folder: Folder, origins: Origins) -> Mat
         elif entries.has(key):
             found.applied.append(migration)
             theirs = entries.applied.get(key or "")
-            if theirs is not None and origin.role != LEFT_OUT and theirs != (ours := _checksum(migration, origins)):
-                found.problems.append(f"{origin.path} has the checksum {ours}, but was applied with {theirs}")
+            if theirs is not None and origin.role != LEFT_OUT:
+                ours = _checksum(migration, origins)
+                if ours != theirs:
+                    found.problems.append(f"{origin.path} has the checksum {ours}, but was applied with {theirs}")
         elif origin.role == LEFT_OUT:
             found.notes.append(f"{origin.path} was left out and has not run here; {migration.name} keeps its place")
     _judge_unknown(kind, entries, paths, found)
@@ -71,9 +74,10 @@ def _checksum(migration: Migration, origins: Origins) -> int | None:
     return flyway_checksum(migration.chunks()) if origin is None else origin.checksum
 
 
-def _judge_unknown(kind: Kind, entries: Entries, paths: Mapping[str, str], found: Match) -> None:
+def _judge_unknown(kind: LedgerKind, entries: Entries, paths: Mapping[str, str], found: LedgerMatch) -> None:
     """What the ledger lists and no file stands for."""
-    first, harmless = min(map(rank, paths), default=[]), []
+    first = min(map(rank, paths), default=[])
+    harmless = []
     for key, checksum in entries.applied.items():
         if key in paths:
             continue

@@ -9,8 +9,10 @@ from ...errors import FileError, Place
 from ...migrations.migration import Migration
 
 _MARK = "-- imported from "
-# The roles: a file that stands for all earlier ones, only keeps a step's place, or creates the old ledger table.
-BASELINE, LEFT_OUT, LEDGER = "baseline", "left out", "ledger"
+# The roles that an imported file can have.
+BASELINE = "baseline"  # stands for all earlier files
+LEFT_OUT = "left out"  # only keeps the place of a step that could not be converted
+LEDGER = "ledger"  # creates the other tool's ledger table
 
 
 class Origin(NamedTuple):

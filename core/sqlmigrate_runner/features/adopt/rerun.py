@@ -17,7 +17,7 @@ from ...sql.effects import Effect
 from ...sql.step import Step
 from ...sql.syntax import name_parts
 from . import handover, is_adopted
-from .foreign import Foreign, ledgers_in
+from .foreign import ForeignLedger, ledgers_in
 from .ledgers import TABLES
 from .matching import id_in, origins_of
 
@@ -61,7 +61,7 @@ class RerunCheck:
         if self.fresh and self.ledgers and program.created and self.session.catalog(program.created).tables:
             self._refuse_built([step for step in _creations(program) if not _CONDITIONAL.match(step.code)])
 
-    def _ask(self, ledger: Foreign, *, trusted: bool) -> None:
+    def _ask(self, ledger: ForeignLedger, *, trusted: bool) -> None:
         origins, kind = origins_of(self.history.folder.versioned.values()), ledger.kind
         trusted |= any(origin.tool == kind.tool for origin in origins.values())
         if not trusted and not (self.fresh and self._existing(list(self._creations(self.migrations)))):

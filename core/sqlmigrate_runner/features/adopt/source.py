@@ -11,12 +11,12 @@ from pathlib import Path
 from ...errors import FileError, Place
 from ...migrations.text import decoded
 
-# With plain line ends, so that a CRLF further on can only be part of somebody's data.
-_VERBATIM = "--\n-- PostgreSQL database dump"
+# How pg_dump begins. If this has plain line ends, a CRLF further on can only be part of somebody's data.
+_PG_DUMP_START = "--\n-- PostgreSQL database dump"
 
 
 @dataclass(frozen=True)
-class Step:
+class SourceStep:
     """`number` is the tool's own, in parts; None makes it a repeatable. `obstacle` is why it cannot be converted."""
 
     path: str
@@ -35,22 +35,22 @@ class Step:
 
 
 @dataclass
-class Reading:
+class SourceHistory:
     """`steps` is in the tool's order. `strays` are files that cannot be converted and have no place in that order."""
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[SourceStep] = field(default_factory=list)
     undo: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
     strays: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def refuse_duplicates(self) -> None:
-        seen: dict[str, Step] = {}
-        twins = [
-            f"{first.path} and {step.path} are both {step.id!r}"
-            for step in self.steps
-            if (first := seen.setdefault(step.id, step)).path != step.path
-        ]
+        seen: dict[str, SourceStep] = {}
+        twins = []
+        for step in self.steps:
+            first = seen.setdefault(step.id, step)
+            if first.path != step.path:
+                twins.append(f"{first.path} and {step.path} are both {step.id!r}")
         if twins:
             raise FileError(
                 "the source has several migrations with one version",
@@ -59,7 +59,7 @@ class Reading:
             )
 
 
-class Source:
+class SourceFolder:
     """`files` are the paths within it, in the order of their names, without hidden ones.
 
     With `texts`, it consists of just those files, and none is read.
@@ -86,7 +86,7 @@ class Source:
 
     def _read(self, path: str, encoding: str) -> str:
         text = "".join(decoded(os.path.join(self.root, path), encoding, path))
-        if not text.startswith(_VERBATIM):
+        if not text.startswith(_PG_DUMP_START):
             text = text.replace("\r\n", "\n")
         if "\r" in text and re.search(r"(?m)^[ \t]*--[^\r\n]*+\r[^\S\n]*+\S", text):
             raise FileError(
@@ -135,7 +135,7 @@ def only_comments(text: str) -> bool:
     return all(line.strip()[:2] in ("", "--") for line in text.splitlines())
 
 
-def lacking(names: set[str]) -> str | None:
+def missing_placeholders(names: set[str]) -> str | None:
     """The obstacle of a file whose placeholders `names` have no values."""
     options = " ".join(f"--placeholder {name}=VALUE" for name in sorted(names))
     return f"it has placeholders without values; pass {options}" if names else None

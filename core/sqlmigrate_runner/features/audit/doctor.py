@@ -17,9 +17,9 @@ from ...plural import count
 from ...schema.catalog import Catalog
 from ...settings import NAME_THE_FOLDER
 from ..adopt import handover
-from ..adopt.foreign import Foreign, ledgers_in
+from ..adopt.foreign import ForeignLedger, ledgers_in
 from ..apps.table import Apps, Release
-from ..drift import compare as check
+from ..drift import compare
 from .dialects import privileges_of
 from .writers import tree
 from .writers.found import IN_CODE, LOOSE_SQL, OURS, Writer
@@ -31,7 +31,7 @@ _SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Check:
+class ChecklistItem:
     """`grants` are statements that are part of the fix."""
 
     name: str
@@ -54,47 +54,49 @@ _NO_SOURCES = _Finding(UNKNOWN, "no source tree was searched", "name the source 
 
 def attest_restore(workspace: Workspace, note: str) -> None:
     with workspace.locked() as session:
-        facts = StoredValues(session)
+        stored = StoredValues(session)
         with session.lock.in_hand():
-            facts.create()
+            stored.create()
         with session.lock.transaction():
-            facts.set(_RESTORE, {"at": now(), "by": whoami(), "note": note})
+            stored.set(_RESTORE, {"at": now(), "by": whoami(), "note": note})
 
 
 def examine(
     workspace: Workspace, status: Status | None, paths: Sequence[str], logins: Sequence[str] = ()
-) -> list[Check]:
+) -> list[ChecklistItem]:
     """Takes no lock and writes nothing.
 
     `status` is None without a folder. `logins` are those of apps that could not record their own.
     """
-    sources = _Sources.search(paths, workspace.settings.dir)
+    sources = _SourceTrees.search(paths, workspace.settings.dir)
     with workspace.session() as session:
-        history, releases = check.history_of(workspace, session), Apps(session).active()
+        history = compare.history_of(workspace, session)
+        releases = Apps(session).active()
         try:
-            drift, catalog = check.find(history)
+            drift, catalog = compare.find(history)
         except Unsupported:
             drift, catalog = None, None
         managed = _managed(drift, sources)
         writers = (*_writers(sources, managed), *_ledgers(session, catalog, sources, managed), _owner(session))
         return [
-            _check("one-writer", "One schema writer, and the owner recorded", *writers),
-            _check("up-to-date", "Nothing pending and no drift", *_pending(status), *_drift(drift)),
-            _check("no-startup-migration", "No start-up migration in any app", *_startup(releases, sources)),
-            _check("app-logins", "App logins without DDL rights", *_logins(session, releases, logins)),
-            _check("tested-restore", "A tested restore", _restore(session)),
+            _item("one-writer", "One schema writer, and the owner recorded", *writers),
+            _item("up-to-date", "Nothing pending and no drift", *_pending(status), *_drift(drift)),
+            _item("no-startup-migration", "No start-up migration in any app", *_startup(releases, sources)),
+            _item("app-logins", "App logins without DDL rights", *_logins(session, releases, logins)),
+            _item("tested-restore", "A tested restore", _restore(session)),
         ]
 
 
-def _check(name: str, title: str, *findings: _Finding) -> Check:
+def _item(name: str, title: str, *findings: _Finding) -> ChecklistItem:
+    """It has the worst state among its findings."""
     state = max((finding.state for finding in findings), key=(PASSED, UNKNOWN, FAILED).index)
     evidence = dict.fromkeys(finding.evidence for finding in findings)
     fixes = dict.fromkeys(finding.fix for finding in findings if finding.fix)
     grants = dict.fromkeys(statement for finding in findings for statement in finding.grants)
-    return Check(name, title, state, [*evidence], [*fixes], [*grants])
+    return ChecklistItem(name, title, state, [*evidence], [*fixes], [*grants])
 
 
-class _Sources(NamedTuple):
+class _SourceTrees(NamedTuple):
     """`writers` holds a tool once for each tree that has it outside tests."""
 
     paths: Sequence[str]
@@ -102,7 +104,7 @@ class _Sources(NamedTuple):
     gaps: list[_Finding]
 
     @classmethod
-    def search(cls, paths: Sequence[str], folder: str | None) -> _Sources:
+    def search(cls, paths: Sequence[str], folder: str | None) -> _SourceTrees:
         found = cls(paths, [], [] if paths else [_NO_SOURCES])
         for root in paths:
             survey = tree.survey(root, folder)
@@ -123,16 +125,18 @@ def _under(root: str, path: str) -> str:
 
 
 def _some(entries: Sequence[object]) -> str:
-    return ", ".join(map(str, entries[:_SHOWN])) + f" and {len(entries) - _SHOWN} more" * (len(entries) > _SHOWN)
+    shown = ", ".join(map(str, entries[:_SHOWN]))
+    return f"{shown} and {len(entries) - _SHOWN} more" if len(entries) > _SHOWN else shown
 
 
-def _managed(drift: check.Drift | None, sources: _Sources) -> set[str]:
+def _managed(drift: compare.Drift | None, sources: _SourceTrees) -> set[str]:
     """Bare names in lower case: those in the snapshot, and those in our own files, which may be pending."""
     ours = (name for writer in sources.writers if writer.tool == OURS for name in writer.tables or ())
-    return {*ours, *(name.rpartition(".")[2].lower() for name in (drift.managed if drift else ()))}
+    in_snapshot = drift.managed if drift else ()
+    return {*ours, *(name.rpartition(".")[2].lower() for name in in_snapshot)}
 
 
-def _writers(sources: _Sources, managed: set[str]) -> Iterator[_Finding]:
+def _writers(sources: _SourceTrees, managed: set[str]) -> Iterator[_Finding]:
     yield from sources.gaps
     others = [writer for writer in sources.writers if writer.tool != OURS]
     for writer in others:
@@ -140,9 +144,8 @@ def _writers(sources: _Sources, managed: set[str]) -> Iterator[_Finding]:
         remove = f"choose one tool for these tables, and remove the other: here, {writer.tool} or {OURS}"
         if shared := sorted(managed & (writer.tables or set())):
             # Nothing shows that loose files are ever run.
-            yield _Finding(
-                UNKNOWN if writer.tool == LOOSE_SQL else FAILED, f"{who} also changes {_some(shared)}", remove
-            )
+            state = UNKNOWN if writer.tool == LOOSE_SQL else FAILED
+            yield _Finding(state, f"{who} also changes {_some(shared)}", remove)
         elif writer.tables and managed:
             yield _Finding(PASSED, f"{who} is no rival: it manages only {_some(sorted(writer.tables))}")
         else:
@@ -152,7 +155,7 @@ def _writers(sources: _Sources, managed: set[str]) -> Iterator[_Finding]:
         yield _Finding(PASSED, f"no other writer is in {_some(sources.paths)}")
 
 
-def _ledgers(session: Session, catalog: Catalog | None, sources: _Sources, managed: set[str]) -> Iterator[_Finding]:
+def _ledgers(session: Session, catalog: Catalog | None, sources: _SourceTrees, managed: set[str]) -> Iterator[_Finding]:
     if catalog is None:
         yield _Finding(UNKNOWN, f"other tools' ledgers cannot be found on {session.dialect.name}", "look for them")
         return
@@ -170,7 +173,7 @@ def _ledgers(session: Session, catalog: Catalog | None, sources: _Sources, manag
             yield _Finding(UNKNOWN, f"the database has {ledger}, and no source shows what that tool manages", fix)
 
 
-def _keeps_to_djangos_own(session: Session, ledger: Foreign, managed: set[str]) -> bool:
+def _keeps_to_djangos_own(session: Session, ledger: ForeignLedger, managed: set[str]) -> bool:
     if ledger.kind.tool != "django" or any(name.startswith(("auth_", "django_")) for name in managed):
         return False
     try:
@@ -201,13 +204,13 @@ def _pending(status: Status | None) -> Iterator[_Finding]:
         yield _Finding(PASSED, f"{count(len(status.files), 'file')} applied, and none pending")
 
 
-def _drift(drift: check.Drift | None) -> Iterator[_Finding]:
+def _drift(drift: compare.Drift | None) -> Iterator[_Finding]:
     if drift is None:
         yield _Finding(UNKNOWN, "drift is not supported on this database", "compare the schema with the files yourself")
     elif not drift.watched:
         yield _Finding(UNKNOWN, "there is no snapshot to compare with", "take one with `drift --accept`")
     elif drift.changes:
-        yield from (_Finding(FAILED, f"drift: {change}", check.ADVICE) for change in drift.changes[:_SHOWN])
+        yield from (_Finding(FAILED, f"drift: {change}", compare.ADVICE) for change in drift.changes[:_SHOWN])
     elif drift.uncertain:
         evidence = f"{count(len(drift.uncertain), 'change')} may or may not be the runner's own"
         yield _Finding(UNKNOWN, evidence, "check what `drift` lists, then run `drift --accept`")
@@ -215,7 +218,7 @@ def _drift(drift: check.Drift | None) -> Iterator[_Finding]:
         yield _Finding(PASSED, f"no drift in {count(len(drift.managed), 'managed table')}")
 
 
-def _startup(releases: list[Release], sources: _Sources) -> Iterator[_Finding]:
+def _startup(releases: list[Release], sources: _SourceTrees) -> Iterator[_Finding]:
     yield from sources.gaps
     for release in releases:
         if release.on_startup == "migrate":
@@ -257,10 +260,9 @@ def _logins(session: Session, releases: list[Release], given: Sequence[str]) -> 
         yield _Finding(UNKNOWN, evidence, "start each app with APP set, or name its login with --login")
     roles = privileges.ddl_roles(session)
     for login, apps in users.items():
-        who = login + f" ({_some(sorted(set(apps)))})" * bool(apps)
-        held = [
-            why for role in roles.roles if login in (role.name, role.name.rpartition("@")[0]) for why in role.reasons
-        ]
+        who = f"{login} ({_some(sorted(set(apps)))})" if apps else login
+        own_roles = [role for role in roles.roles if login in (role.name, role.name.rpartition("@")[0])]
+        held = [reason for role in own_roles for reason in role.reasons]
         if held:
             fix = "give the apps a login with rights on rows only; an administrator can make these so with:"
             yield _Finding(FAILED, f"{who} may run DDL: {_some(held)}", fix, privileges.app_grants(session, login))
@@ -274,7 +276,7 @@ def _logins(session: Session, releases: list[Release], given: Sequence[str]) -> 
 
 def _restore(session: Session) -> _Finding:
     if attested := StoredValues(session).get(_RESTORE):
-        note = f": {attested['note']}" * bool(attested["note"])
+        note = f": {attested['note']}" if attested["note"] else ""
         return _Finding(PASSED, f"attested at {attested['at']} by {attested['by']}{note}")
     fix = "restore a backup somewhere else, check it, then run `doctor --restore-tested NOTE`"
     return _Finding(UNKNOWN, "nobody has attested one", fix)

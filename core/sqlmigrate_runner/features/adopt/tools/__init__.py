@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from ..source import Reading, Source
+from ..source import SourceFolder, SourceHistory
 from . import dbmate, diesel, flyway, golang_migrate, goose, plain, prisma, sqlx, yoyo
 
 
-class Reader(Protocol):
-    def recognises(self, source: Source) -> bool: ...
+class ToolReader(Protocol):
+    def recognises(self, source: SourceFolder) -> bool: ...
 
-    def read(self, source: Source) -> Reading: ...
+    def read(self, source: SourceFolder) -> SourceHistory: ...
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, ToolReader] = {
     "flyway": flyway,
     "golang-migrate": golang_migrate,
     "dbmate": dbmate,
@@ -27,8 +27,12 @@ READERS: dict[str, Reader] = {
 }
 
 
-def recognise(source: Source) -> list[str]:
+def recognise(source: SourceFolder) -> list[str]:
     """The tools whose marks the folder has, or else the likeliest one."""
-    return [name for name, reader in READERS.items() if reader.recognises(source)] or [
-        "sqlx" if sqlx.is_likely(source) else "golang-migrate" if golang_migrate.is_likely(source) else "plain"
-    ]
+    if marked := [name for name, reader in READERS.items() if reader.recognises(source)]:
+        return marked
+    if sqlx.is_likely(source):
+        return ["sqlx"]
+    if golang_migrate.is_likely(source):
+        return ["golang-migrate"]
+    return ["plain"]

@@ -6,17 +6,17 @@ import re
 import tomllib
 
 from ....errors import FileError, Place
-from ..source import Reading, Source, Step
+from ..source import SourceFolder, SourceHistory, SourceStep
 
 _UP = re.compile(r"([^/]+)/up\.sql")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFolder) -> bool:
     return any(map(_UP.fullmatch, source.sql))
 
 
-def read(source: Source) -> Reading:
-    reading = Reading()
+def read(source: SourceFolder) -> SourceHistory:
+    history = SourceHistory()
     for match in filter(None, map(_UP.fullmatch, source.sql)):
         folder = match[1]
         stamp, _, description = folder.partition("_")
@@ -24,16 +24,16 @@ def read(source: Source) -> Reading:
         # Newer releases put a counter after the 14 digits of the time.
         digits = re.fullmatch(r"([0-9]{1,14})0*([0-9]*)", version)
         number = tuple(filter(None, digits.groups())) if digits else ()
-        alone = not _in_transaction(source, f"{folder}/metadata.toml")
-        reading.steps.append(Step(match[0], version, number, description, source.text(match[0]), alone))
+        no_transaction = not _in_transaction(source, f"{folder}/metadata.toml")
+        history.steps.append(SourceStep(match[0], version, number, description, source.text(match[0]), no_transaction))
         if f"{folder}/down.sql" in source:
-            reading.undo.append(f"{folder}/down.sql")
+            history.undo.append(f"{folder}/down.sql")
     # diesel compares versions as text.
-    reading.steps.sort(key=lambda step: step.id)
-    return reading
+    history.steps.sort(key=lambda step: step.id)
+    return history
 
 
-def _in_transaction(source: Source, path: str) -> bool:
+def _in_transaction(source: SourceFolder, path: str) -> bool:
     try:
         return path not in source or tomllib.loads(source.text(path)).get("run_in_transaction") is not False
     except tomllib.TOMLDecodeError as error:

@@ -14,7 +14,7 @@ from ....errors import FileError, Place
 from ....plural import count
 from ..ledgers import flyway_checksum, flyway_version, rank
 from ..origin import BASELINE
-from ..source import Reading, Source, Step, lacking
+from ..source import SourceFolder, SourceHistory, SourceStep, missing_placeholders
 
 _NAME = re.compile(r"(?:([VUB])([0-9]+(?:[._][0-9]+)*)|R)(?:__(.*))?\.(?i:sql)")
 _CLASS = re.compile(r"(?:V([0-9]+(?:[._][0-9]+)*)_*|R__)(.*)\.(?:java|kt|scala|groovy|sh|bash|ps1|py|cmd|bat)")
@@ -23,33 +23,33 @@ _CALLBACK = re.compile(r"(?:before|after)[A-Z]\w*|createSchema\b")
 _PLACEHOLDER = re.compile(r"\$\{([\w.:-]+)\}")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFolder) -> bool:
     return any("__" in name and _NAME.fullmatch(name) for name in map(basename, source.sql))
 
 
-def read(source: Source) -> Reading:
-    reading = Reading(list(_code_steps(source)))
+def read(source: SourceFolder) -> SourceHistory:
+    history = SourceHistory(list(_code_steps(source)))
     for path in source.sql:
         match = _NAME.fullmatch(basename(path))
         if match and match[1] == "U":
-            reading.undo.append(path)
+            history.undo.append(path)
         elif match:
             step = _step(path, match[2], match[3] or "")
-            reading.steps.append(_filled(source, replace(step, role=BASELINE if match[1] == "B" else None)))
+            history.steps.append(_with_text(source, replace(step, role=BASELINE if match[1] == "B" else None)))
         elif _CALLBACK.match(basename(path)):
-            reading.strays[path] = "a callback; what it does may fit repeatable/ or the `session_sql` setting"
-    _start_at_baseline(reading)
-    reading.steps.sort(key=lambda step: (step.number is None, rank(step.id) if step.number else [], step.id))
-    return reading
+            history.strays[path] = "a callback; what it does may fit repeatable/ or the `session_sql` setting"
+    _start_at_baseline(history)
+    history.steps.sort(key=lambda step: (step.number is None, rank(step.id) if step.number else [], step.id))
+    return history
 
 
-def _step(path: str, version: str | None, description: str) -> Step:
+def _step(path: str, version: str | None, description: str) -> SourceStep:
     if version is None:
-        return Step(path, description.replace("_", " "), None, description)
-    return Step(path, flyway_version(version), tuple(re.split("[._]", version)), description)
+        return SourceStep(path, description.replace("_", " "), None, description)
+    return SourceStep(path, flyway_version(version), tuple(re.split("[._]", version)), description)
 
 
-def _filled(source: Source, step: Step) -> Step:
+def _with_text(source: SourceFolder, step: SourceStep) -> SourceStep:
     lines = source.text(f"{step.path}.conf").splitlines() if f"{step.path}.conf" in source else []
     pairs = (line.lower().partition("=") for line in lines)
     options = {key.strip().removeprefix("flyway."): value.strip() for key, _, value in pairs}
@@ -57,7 +57,7 @@ def _filled(source: Source, step: Step) -> Step:
     obstacle = None
     if options.get("placeholderreplacement") != "false":
         values = {"flyway:filename": basename(step.path)} | {k.lower(): v for k, v in source.placeholders.items()}
-        obstacle = lacking({name for name in _PLACEHOLDER.findall(text) if name.lower() not in values})
+        obstacle = missing_placeholders({name for name in _PLACEHOLDER.findall(text) if name.lower() not in values})
         text = _PLACEHOLDER.sub(lambda match: values.get(match[1].lower(), match[0]), text)
     if options.get("shouldexecute", "true") != "true":
         obstacle = "its .conf file lets it run only under a condition (shouldExecute)"
@@ -78,16 +78,18 @@ def _encoding(name: str | None, path: str) -> str | None:
         raise FileError(f"unknown encoding {name!r}", place=Place(f"{path}.conf")) from None
 
 
-def _start_at_baseline(reading: Reading) -> None:
+def _start_at_baseline(history: SourceHistory) -> None:
     """On an empty database Flyway runs the newest B file in place of everything up to its version."""
-    start = max((step for step in reading.steps if step.role), key=lambda step: rank(step.id), default=None)
+    start = max((step for step in history.steps if step.role), key=lambda step: rank(step.id), default=None)
     if start is not None:
-        earlier = {s.path for s in reading.steps if s is not start and s.number and rank(s.id) <= rank(start.id)}
-        reading.notes.append(f"{start.path} stands for {count(len(earlier), 'earlier file')}, not copied")
-        reading.steps, reading.superseded = [s for s in reading.steps if s.path not in earlier], sorted(earlier)
+        versioned = (step for step in history.steps if step is not start and step.number)
+        earlier = {step.path for step in versioned if rank(step.id) <= rank(start.id)}
+        history.notes.append(f"{start.path} stands for {count(len(earlier), 'earlier file')}, not copied")
+        history.steps = [step for step in history.steps if step.path not in earlier]
+        history.superseded = sorted(earlier)
 
 
-def _code_steps(source: Source) -> Iterator[Step]:
+def _code_steps(source: SourceFolder) -> Iterator[SourceStep]:
     """Maven and Gradle keep classes apart from resources, so the neighbouring source folders are searched too."""
     root = source.root.resolve()
     files = [root / path for path in source.files]

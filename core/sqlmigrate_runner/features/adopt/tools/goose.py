@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..source import Reading, Source, Step, lacking, only_comments
+from ..source import SourceFolder, SourceHistory, SourceStep, missing_placeholders, only_comments
 
 _NAME = re.compile(r"([0-9]+)_(.*?)\.(sql|(?<!_test\.)go)", re.IGNORECASE)
 _ANNOTATION = re.compile(r"^[ \t]*--[ \t]*\+goose\b(.*)\n?", re.IGNORECASE | re.MULTILINE)
@@ -14,23 +14,23 @@ _VARIABLE = re.compile(r"\$\$|\\\$|\$([A-Za-z]\w*)|\$\{([A-Za-z]\w*)(?:(:?-|:?\?
 _KNOWN = ("up", "down", "statementbegin", "statementend", "no transaction", "envsub on", "envsub off")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFolder) -> bool:
     return source.mentions(_ANNOTATION, ".sql") or source.mentions(re.compile(r"goose\.Add\w*Migration"), ".go")
 
 
-def read(source: Source) -> Reading:
-    reading = Reading()
+def read(source: SourceFolder) -> SourceHistory:
+    history = SourceHistory()
     for match in filter(None, map(_NAME.fullmatch, source.top(".sql", ".go"))):
-        step = Step(match[0], str(int(match[1])), (match[1],), match[2])
+        step = SourceStep(match[0], str(int(match[1])), (match[1],), match[2])
         if match[3].lower() == "go":
-            reading.steps.append(replace(step, obstacle="a step written in Go"))
+            history.steps.append(replace(step, obstacle="a step written in Go"))
         else:
-            reading.steps.append(_filled(step, source.text(step.path), source.placeholders))
-    reading.steps.sort(key=lambda step: step.numbers)
-    return reading
+            history.steps.append(_with_text(step, source.text(step.path), source.placeholders))
+    history.steps.sort(key=lambda step: step.numbers)
+    return history
 
 
-def _filled(step: Step, text: str, values: Mapping[str, str]) -> Step:
+def _with_text(step: SourceStep, text: str, values: Mapping[str, str]) -> SourceStep:
     preface, *rest = _ANNOTATION.split(text)
     annotations = [" ".join(words.lower().split()) for words in rest[::2]]
     if unknown := [annotation for annotation in annotations if annotation not in _KNOWN]:
@@ -39,7 +39,9 @@ def _filled(step: Step, text: str, values: Mapping[str, str]) -> Step:
         return replace(step, obstacle="it needs one `-- +goose Up`, before any Down, so goose refuses it too")
     if not only_comments(preface):
         return replace(step, obstacle="it has SQL before its first annotation, so goose refuses it too")
-    pieces, substitutes, missing = [preface], False, set[str]()
+    pieces = [preface]
+    substitutes = False
+    missing: set[str] = set()
     for annotation, piece in zip(annotations, rest[1::2], strict=True):
         if annotation == "down":
             break
@@ -50,7 +52,10 @@ def _filled(step: Step, text: str, values: Mapping[str, str]) -> Step:
             pieces.append(";\n")
         pieces.append(_substitute(piece, values, missing) if substitutes else piece)
     return replace(
-        step, text="".join(pieces), no_transaction="no transaction" in annotations, obstacle=lacking(missing)
+        step,
+        text="".join(pieces),
+        no_transaction="no transaction" in annotations,
+        obstacle=missing_placeholders(missing),
     )
 
 

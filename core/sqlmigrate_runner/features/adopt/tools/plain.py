@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from ..source import Reading, Source, Step
+from ..source import SourceFolder, SourceHistory, SourceStep
 
 _DATED = re.compile(
     r"[vV]?((?:19|20)[0-9]{2})[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3][0-9])"
@@ -25,43 +25,44 @@ _SECTION = re.compile(
 )
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFolder) -> bool:
     return False
 
 
-def read(source: Source) -> Reading:
-    reading, ranks = Reading(), defaultdict[tuple[int, ...], list[Step]](list)
+def read(source: SourceFolder) -> SourceHistory:
+    history = SourceHistory()
+    ranks: dict[tuple[int, ...], list[SourceStep]] = defaultdict(list)
     for path in source.top(".sql"):
         stem = path[:-4]
         if _UNDO.search(stem):
-            reading.undo.append(path)
+            history.undo.append(path)
         elif _YEAR_LAST.match(stem):
-            reading.strays[path] = "its date may have the day or the month first; rename it to start with the year"
+            history.strays[path] = "its date may have the day or the month first; rename it to start with the year"
         elif match := _DATED.match(stem) or _NUMBERED.match(stem):
             number, rank = _number(match)
-            step = Step(path, stem, number, stem[match.end() :].removesuffix(".up"), source.text(path))
+            step = SourceStep(path, stem, number, stem[match.end() :].removesuffix(".up"), source.text(path))
             ranks[tuple(rank)].append(_without_undo(step))
     for _, steps in sorted(ranks.items()):
-        _add(sorted(steps, key=lambda step: _natural(step.description)), reading)
+        _add(sorted(steps, key=lambda step: _natural(step.description)), history)
     for path in source.top(".py", ".sh", ".go", ".js", ".ts", ".rb", ".php"):
         if _NUMBERED.match(path):
-            reading.strays[path] = "a step written in code"
-    return reading
+            history.strays[path] = "a step written in code"
+    return history
 
 
-def _add(steps: list[Step], reading: Reading) -> None:
+def _add(steps: list[SourceStep], history: SourceHistory) -> None:
     """The files of one number. `scale_down` is a migration, unless there is another for it to undo."""
     words = {step: re.findall(r"[^\W_]+", step.description.lower()) for step in steps}
     doing = {_subject(words[step]): step for step in steps if _UNDO_WORDS.isdisjoint(words[step])}
     for step in steps:
         subject = _subject(words[step])
         if not doing or _UNDO_WORDS.isdisjoint(words[step]):
-            reading.steps.append(step)
+            history.steps.append(step)
         elif subject in doing or not subject:
-            reading.undo.append(step.path)
+            history.undo.append(step.path)
         else:
             twin = next(iter(doing.values())).path
-            reading.strays[step.path] = f"it may be the undo of {twin}; if it is not, give it a number of its own"
+            history.strays[step.path] = f"it may be the undo of {twin}; if it is not, give it a number of its own"
 
 
 def _subject(words: list[str]) -> tuple[str, ...]:
@@ -72,7 +73,7 @@ def _natural(description: str) -> list[int | str]:
     return [int(word) if word.isdecimal() else word for word in re.split(r"(\d+)", description)]
 
 
-def _without_undo(step: Step) -> Step:
+def _without_undo(step: SourceStep) -> SourceStep:
     marks = list(_SECTION.finditer(step.text))
     kinds = [(mark[1] or mark[2]).lower() for mark in marks]
     if kinds == ["up", "down"]:
@@ -86,6 +87,7 @@ def _number(match: re.Match[str]) -> tuple[tuple[str, ...], list[int]]:
     """The number to keep, and the rank, in which dates compare alike with and without a time."""
     if match.re is _NUMBERED:
         return tuple(match[1].split(".")), [int(part) for part in match[1].split(".")]
-    day, time = "".join(match.group(1, 2, 3)), re.sub(r"\D", "", match[4] or "")
+    day = "".join(match.group(1, 2, 3))
+    time = re.sub(r"\D", "", match[4] or "")
     stamp = day + time.ljust(6, "0")
     return (stamp if time else day,), [int(stamp)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from ....errors import FileError, Place
-from ..source import Reading, Source, Step
+from ..source import SourceFolder, SourceHistory, SourceStep
 
 _OPTION = re.compile(r"^[ \t]*--[ \t]*(depends|transactional)[ \t]*:(.*)\n?", re.MULTILINE)
 _PREFACE = re.compile(r"(?:\s*--.*)*+\n?")
@@ -18,40 +18,41 @@ _PYTHON_DEPENDS = re.compile(r"^__depends__\s*=\s*(?:set|list|tuple)?([\[({][^\]
 _NUMBER = re.compile(r"(?:([0-9]{8})_([0-9]{2})(?![0-9])|([0-9]+))?(.*)", re.DOTALL)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFolder) -> bool:
     python = re.compile(r"\b(?:from|import) yoyo\b")
     return bool(source.top(".rollback.sql")) or source.mentions(_MARK, ".sql") or source.mentions(python, ".py")
 
 
-def read(source: Source) -> Reading:
-    reading, needs = Reading(), {}
+def read(source: SourceFolder) -> SourceHistory:
+    history = SourceHistory()
+    needs: dict[str, list[str]] = {}
     for path in source.top(".sql", ".py"):
         if path.lower().endswith(".rollback.sql"):
-            reading.undo.append(path)
+            history.undo.append(path)
         elif path.startswith("post-apply"):
-            reading.strays[path] = "a hook that runs after every run; what it does may fit repeatable/"
+            history.strays[path] = "a hook that runs after every run; what it does may fit repeatable/"
         elif path != "__init__.py" and not path.startswith("_tmp_yoyonew"):
             step, needs[path] = _step(path, source.text(path))
-            reading.steps.append(step)
-    reading.steps = list(_in_order(reading.steps, needs))
-    return reading
+            history.steps.append(step)
+    history.steps = list(_in_order(history.steps, needs))
+    return history
 
 
-def _step(path: str, text: str) -> tuple[Step, list[str]]:
+def _step(path: str, text: str) -> tuple[SourceStep, list[str]]:
     stem = path.rpartition(".")[0]
     *number, description = next(_NUMBER.finditer(stem)).groups()
-    step = Step(path, stem, tuple(filter(None, number)), description)
+    step = SourceStep(path, stem, tuple(filter(None, number)), description)
     if path.lower().endswith(".py"):
         needs = re.findall(r"""["']([^"']+)["']""", "".join(_PYTHON_DEPENDS.findall(text)))
         return replace(step, obstacle="a step written in Python"), needs
     preface = next(_PREFACE.finditer(text))[0]
     options = _OPTION.findall(preface)
-    alone = any(name == "transactional" and value.strip().lower() == "false" for name, value in options)
+    no_transaction = any(name == "transactional" and value.strip().lower() == "false" for name, value in options)
     needs = [need for name, value in options if name == "depends" for need in value.split()]
-    return replace(step, text=_OPTION.sub("", preface) + text[len(preface) :], no_transaction=alone), needs
+    return replace(step, text=_OPTION.sub("", preface) + text[len(preface) :], no_transaction=no_transaction), needs
 
 
-def _in_order(steps: list[Step], needs: dict[str, list[str]]) -> Iterator[Step]:
+def _in_order(steps: list[SourceStep], needs: dict[str, list[str]]) -> Iterator[SourceStep]:
     position = {step.id: index for index, step in enumerate(steps)}
     graph = TopologicalSorter[int]()
     for index, step in enumerate(steps):

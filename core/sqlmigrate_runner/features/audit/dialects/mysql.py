@@ -30,13 +30,18 @@ _PUBLIC = ("PUBLIC", "")
 
 
 def ddl_roles(session: Source) -> Roles:
-    grants, members, everyone = _grants(session), _members(session), _all_accounts(session)
+    grants = _grants(session)
+    members = _members(session)
+    everyone = _all_accounts(session)
     shared = _shared_by_all(session, grants)
     reasons: dict[_Account, list[str]] = defaultdict(list)
     for holder, own in grants.items():
-        reasons[holder][:0] = (f"{rights} ON {on}" for on, rights in own.items())
+        # Its own rights come before those that it inherits.
+        reasons[holder] = [f"{rights} ON {on}" for on, rights in own.items()] + reasons[holder]
         heirs = _all_members(holder, members or {})
-        for heir in everyone - {holder} if shared & {holder, *heirs} else heirs:
+        if shared & {holder, *heirs}:
+            heirs = everyone - {holder}
+        for heir in heirs:
             through = f"(through {holder[0] or 'the anonymous account'})"
             reasons[heir] += (f"{rights} ON {on} {through}" for on, rights in own.items() if _passes_on(holder, on))
     roles = [
@@ -53,7 +58,8 @@ def has_login(session: Source, login: str) -> bool:
 
 def app_grants(session: Source, login: str) -> list[str]:
     """Statements that leave `login` (`user` or `user@host`) the rows of this database, and no DDL."""
-    grants, members = _grants(session), _members(session) or {}
+    grants = _grants(session)
+    members = _members(session) or {}
     user, _, host = login.rpartition("@") if "@" in login else (login, "", "%")
     accounts = _accounts(session, login) or [(user, host)]
     [(database,)] = session.query("SELECT DATABASE()")
@@ -117,7 +123,8 @@ def _members(session: Source) -> dict[_Account, set[_Account]] | None:
     visible = {
         row[0] for row in session.query("SELECT table_name FROM information_schema.tables WHERE table_schema = 'mysql'")
     }
-    if not (query := next((query for table, query in _EDGES.items() if table in visible), None)):
+    query = next((query for table, query in _EDGES.items() if table in visible), None)
+    if query is None:
         return None
     try:
         rows = session.query(query)
@@ -145,7 +152,8 @@ def _account(grantee: str) -> _Account:
 
 
 def _spelled(account: _Account) -> str:
-    return "@".join(_name(part) for part in (account if account[1] else account[:1]))
+    user, host = account
+    return f"{_name(user)}@{_name(host)}" if host else _name(user)
 
 
 def _name(name: str) -> str:

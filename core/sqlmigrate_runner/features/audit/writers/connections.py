@@ -69,7 +69,8 @@ def targets(found: Iterable[tuple[str, Address]]) -> list[Target]:
         host = host if "$" in host else host.lower()
         port = f":{port}" if port and port not in _PORTS.values() else ""
         places[f"sqlite:{name}" if host == "sqlite:" else f"{host}{port}/{name}"][place] = None
-    return [Target(address, tuple(places[address])) for address in sorted(places, key=lambda a: (-len(places[a]), a))]
+    most_shared_first = sorted(places, key=lambda address: (-len(places[address]), address))
+    return [Target(address, tuple(places[address])) for address in most_shared_first]
 
 
 def _rest_of_line(file: File, offset: int) -> str:
@@ -93,22 +94,27 @@ def _address_in(url: str) -> Address | None:
     """From what follows `://`. Where part of a password could be taken for the address, there is none."""
     head = _AFTER_URL.split(url, maxsplit=1)[0]
     tail = url[len(head) :]
-    if (found := _JDBC.match(url)) and found.end() == len(head) and (name := _pairs(tail.replace("&", ";"))[2]):
-        return Address(found["host"].replace("\\\\", "\\"), found["port"] or "", name)
-    if (":" in head and re.search(rf"@(?:tcp\()?{_WORD}*+[:/)]", tail)) or len(head) > _LINE_READ // 2:
+    jdbc = _JDBC.match(url)
+    if jdbc and jdbc.end() == len(head):
+        name = _pairs(tail.replace("&", ";")).name
+        if name:
+            return Address(jdbc["host"].replace("\\\\", "\\"), jdbc["port"] or "", name)
+    cut_within_password = ":" in head and re.search(rf"@(?:tcp\()?{_WORD}*+[:/)]", tail)
+    if cut_within_password or len(head) > _LINE_READ // 2:
         return None
     # A password may hold any character, so the host is what follows the last @.
     found = _AFTER_LOGIN.match(head) or _WITHOUT_LOGIN.match(head)
-    return found and Address(found["host"], found["port"] or "", found["name"])
+    return Address(found["host"], found["port"] or "", found["name"]) if found else None
 
 
 def _connection_strings(file: File) -> Iterator[tuple[int, Address]]:
     """ADO.NET and ODBC strings, and libpq's `host=... dbname=...`."""
-    done = 0
+    last_line = 0
     for match in file.find(_NAME_KEY, "database", "initial catalog", "dbname"):
-        if (line := file.line(match.start())) == done:
+        line = file.line(match.start())
+        if line == last_line:
             continue
-        done = line
+        last_line = line
         host, port, name = _pairs(file.before(match.start()) + _rest_of_line(file, match.start()))
         if name and (server := _SERVER.match(host)):
             yield line, Address(server[1].replace("\\\\", "\\"), server[2] or port, name)
@@ -122,7 +128,10 @@ def _pairs(text: str) -> Address:
     pairs = {pair["key"].lower(): pair["value"].strip("\\\"' ") for pair in _PAIR.finditer(text)}
 
     def first(pattern: str, *keys: str) -> str:
-        return next(re.finditer(pattern, next((pairs[key] for key in keys if key in pairs), "")))[0]
+        """What the pattern matches at the start of the first of these keys' values."""
+        value = next((pairs[key] for key in keys if key in pairs), "")
+        match = re.match(pattern, value)
+        return match[0] if match else ""
 
     host = first(".*", "server", "data source", "host", "address")
     name = first(f"{_WORD}*", "initial catalog", "database", "databasename", "dbname")
@@ -151,7 +160,8 @@ def _settings(file: File) -> Iterator[tuple[int, Address]]:
 
     for line, match in keys.items():
         if match["key"].lower().startswith("d"):
-            host, port = beside(line, "host", "hostname", "server"), beside(line, "port")
+            host = beside(line, "host", "hostname", "server")
+            port = beside(line, "port")
             if host or (match["key"].isupper() and match["value"].lower() not in ("true", "false", "none")):
                 yield line, Address(host or "?", port, match["value"])
 

@@ -57,7 +57,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Survey:
+class TreeSurvey:
     """`unread` gives the reason for each file or folder that could not be searched in full."""
 
     writers: list[Writer]

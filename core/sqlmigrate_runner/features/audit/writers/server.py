@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from ....database.ledger import Ledger
 from ....database.session import Session
 from ....errors import DatabaseError, Unsupported
-from ...adopt.foreign import Foreign, ledgers_in
+from ...adopt.foreign import ForeignLedger, ledgers_in
 from ..dialects import privileges_of
 from ..privileges import Roles
 from .found import OURS
 
 
 @dataclass(frozen=True)
-class Kept:
+class FoundLedger:
     """A ledger. `entries` is None where this login may not read it."""
 
     tool: str
@@ -24,27 +24,29 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerSurvey:
     """`roles` is None for a database that has no logins."""
 
-    ledgers: list[Kept]
+    ledgers: list[FoundLedger]
     roles: Roles | None
 
 
-def survey(session: Session) -> Server:
+def survey(session: Session) -> ServerSurvey:
     dialect = session.dialect
-    ours = [Kept(OURS, dialect.schema, dialect.table, len(Ledger(session).read()))] if session.has_table() else []
+    ours = (
+        [FoundLedger(OURS, dialect.schema, dialect.table, len(Ledger(session).read()))] if session.has_table() else []
+    )
     theirs = [
-        Kept(ledger.kind.tool, ledger.table.schema, ledger.table.name, _count(session, ledger))
+        FoundLedger(ledger.kind.tool, ledger.table.schema, ledger.table.name, _count(session, ledger))
         for ledger in ledgers_in(session.catalog(), any_schema=True)
     ]
     try:
-        return Server(ours + theirs, privileges_of(dialect).ddl_roles(session))
+        return ServerSurvey(ours + theirs, privileges_of(dialect).ddl_roles(session))
     except Unsupported:
-        return Server(ours + theirs, None)
+        return ServerSurvey(ours + theirs, None)
 
 
-def _count(session: Session, ledger: Foreign) -> int | None:
+def _count(session: Session, ledger: ForeignLedger) -> int | None:
     try:
         return len(ledger.read(session).applied)
     except DatabaseError:

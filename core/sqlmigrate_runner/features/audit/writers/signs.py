@@ -131,7 +131,9 @@ def search(file: File) -> Iterator[Evidence]:
         word in file.lower for word in ("subprocess", "os.system", "from_command_line")
     )
     for needle, signs in _signs_for(file.kind, commands).items():
-        for sign, pattern in signs if needle in file.lower else ():
+        if needle not in file.lower:
+            continue
+        for sign, pattern in signs:
             matches = (match for match in file.find(pattern) if not sign.is_command or _migrates(file, match))
             for match in islice(matches, _CALLS_SHOWN if sign.runs else 1):
                 is_migration |= sign.what == MIGRATION
@@ -159,9 +161,12 @@ def _ddl_in_strings(file: File) -> Iterator[Evidence]:
         if match[0][:4].isupper() or file.before(match.start()).rstrip()[-1:] in ("", '"', "'", "`", ";")
     ]
     if matches:
-        start, more = matches[0].start(), f" and {len(matches) - 1} more" * (len(matches) > 1)
-        what = " ".join(matches[0][0].upper().replace("OR REPLACE", "").split()[:2]) + more
-        names, at_startup = tables.in_ddl(matches) or None, _at_startup(file, start)
+        start = matches[0].start()
+        what = " ".join(matches[0][0].upper().replace("OR REPLACE", "").split()[:2])
+        if len(matches) > 1:
+            what += f" and {len(matches) - 1} more"
+        names = tables.in_ddl(matches) or None
+        at_startup = _at_startup(file, start)
         yield Evidence(IN_CODE, file.path, file.line(start), what, names, at_startup, file.in_tests)
 
 
@@ -180,10 +185,11 @@ def _python_at_startup(file: File, offset: int) -> bool:
     before = file.before(offset)
     indent = len(before) - len(before.lstrip())
     for scope in reversed(list(_SCOPE.finditer(file.text, max(0, offset - 20_000), offset + 1))):
-        if scope[2] is None:
+        def_indent, function = scope.groups()
+        if function is None:
             return file.name in ("app.py", "main.py", "wsgi.py", "asgi.py", "__init__.py", "server.py", "models.py")
-        if len(scope[1]) < indent:
-            return bool(_FACTORY.fullmatch(scope[2]))
+        if len(def_indent) < indent:
+            return bool(_FACTORY.fullmatch(function))
     return False
 
 

@@ -12,11 +12,12 @@ from pathlib import Path
 from posixpath import dirname, normpath
 
 from ....errors import UsageError
-from ...adopt.source import Source
+from ....plural import count
+from ...adopt.source import SourceFolder
 from ...adopt.tools import recognise
 from . import connections, signs, tables
 from .files import File, is_script, read, walk
-from .found import LOOSE_SQL, OURS, Evidence, Survey, Writer
+from .found import LOOSE_SQL, OURS, Evidence, TreeSurvey, Writer
 from .kinds import KINDS, kind_of
 
 _OUR_FILE = re.compile(r"^-- (?:imported from \{|sqlmigrate:)", re.MULTILINE)
@@ -32,7 +33,7 @@ _UNDO = re.compile(r"(?:^|\.)(?:down|rollback|undo)\.sql$|^U[0-9][0-9._]*__")
 _HEAD = 4096
 
 
-def survey(root: str | os.PathLike[str], folder: str | None = None) -> Survey:
+def survey(root: str | os.PathLike[str], folder: str | None = None) -> TreeSurvey:
     """`folder` is the runner's own migrations folder, if it is known. Paths in the result are relative to `root`."""
     root = os.fspath(root)
     if not os.path.isdir(root):
@@ -53,7 +54,7 @@ def survey(root: str | os.PathLike[str], folder: str | None = None) -> Survey:
         if "sqlmigrate" in file.lower:
             sql.named += (normpath("/" + "/".join(filter(None, m.groups()))) for m in file.find(_OUR_DIR))
     evidence += list(sql.evidence(evidence))
-    return Survey(_writers(evidence), connections.targets(addresses), unread, len(paths))
+    return TreeSurvey(_writers(evidence), connections.targets(addresses), unread, len(paths))
 
 
 def _is_searched(root: str, path: str) -> bool:
@@ -65,8 +66,11 @@ class _SqlFiles:
     """Whose an SQL file is depends on its neighbours, so they are judged once all are seen."""
 
     def __init__(self, root: str, folder: str | None) -> None:
-        self.root, self.own = root, folder and Path(folder).resolve()
+        self.root = root
+        self.own = Path(folder).resolve() if folder else None
+        # The folders that the tree's settings name as ours.
         self.named: list[str] = []
+        # By folder: the start of each file's text, and each file's evidence with whether it has DDL.
         self.heads: dict[str, dict[str, str]] = defaultdict(dict)
         self.found: dict[str, list[tuple[Evidence, bool]]] = defaultdict(list)
 
@@ -101,7 +105,7 @@ class _SqlFiles:
             return OURS
         if any(map(_LIQUIBASE.match, heads.values())):
             return "liquibase"
-        if (tool := recognise(Source(path, "utf-8", {}, heads))[0]) != "plain":
+        if (tool := recognise(SourceFolder(path, "utf-8", {}, heads))[0]) != "plain":
             return tool
         while folder and folder not in projects:
             folder = dirname(folder)
@@ -120,7 +124,7 @@ def _writers(evidence: Iterable[Evidence]) -> list[Writer]:
         first = items[0]
         if key == first.what:
             names = frozenset[str]().union(*(item.tables or () for item in items))
-            first = replace(first, what=f"{len(items)} migration file{'s' * (len(items) > 1)}", tables=names or None)
+            first = replace(first, what=count(len(items), "migration file"), tables=names or None)
         by_tool[tool].append(first)
     writers = [
         Writer(tool, tuple(sorted(items, key=lambda item: (item.in_tests, item.path, item.line))))
