@@ -160,3 +160,15 @@ class TestClearErrors:
         os.mkdir(lock)
         output = shell("lock", "--url", db.url, "--", "true").expect(1).output
         assert output.startswith("Error: the lock file beside the database cannot be used")
+
+
+@pytest.mark.on("postgres", "mariadb")
+@pytest.mark.parametrize("change", ["name = NULL", "kind = 2", "password = (SELECT max(p) FROM other)"])
+def test_a_stored_secret_is_not_shown_with_the_row_that_fails(cli, db, folder, change):
+    db.execute(
+        "CREATE TABLE u (name text NOT NULL, kind int CHECK (kind = 1), password varchar(20) UNIQUE)",
+        "INSERT INTO u VALUES ('a', 1, 'hunter2'), ('b', 1, 'zebra')",
+        "CREATE TABLE other AS SELECT 'hunter2' AS p",
+    )
+    folder.numbered(f"UPDATE u SET {change}")
+    assert not LEAK.search(cli("migrate").expect(1).output)

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..errors import DatabaseError, FileError, Place, StatementError
-from ..masking import mask_passwords
+from ..masking import SECRET_NAME, mask_passwords
 from ..migrations.program import Program
 from ..sql.effects import Effect
 from ..sql.step import Step
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # What editors and web pages put in the place of spaces and quotes.
 _LOOKALIKE = "[\u00a0\u2000-\u200f\u2018\u2019\u201c\u201d\u202f\u2060\u3000\ufeff]"
 _ACTIVE_TRANSACTION = "25001"
+# PostgreSQL's codes for a row that NOT NULL, a check or a view refuses.
+_QUOTES_THE_ROW = ("23502", "23514", "44000")
 # How much of a large file is read again, for the secrets that it may have put in variables.
 _OPENING_STEPS = 200
 
@@ -57,7 +59,10 @@ def _hide_secrets(error: DatabaseError, program: Program, step: Step | None) -> 
     from ..sql.secrets import is_sensitive
 
     secrets = secrets_of(program, step)
-    texts = [secrets.hide_in(text) for text in (error.message, *error.details)]
+    said = [error.message, *error.details]
+    texts = [_without_stored_secrets(error, text) for text in said]
+    shows_stored_values = texts != said
+    texts = [secrets.hide_in(text) for text in texts]
     secret_rows = step is not None and step.statement.data is not None and is_sensitive(step.code)
     if secret_rows:
         texts = [re.sub(r'(?s)(: "|contains \(|\)=\().*', r"\1...", text) for text in texts]
@@ -65,8 +70,17 @@ def _hide_secrets(error: DatabaseError, program: Program, step: Step | None) -> 
     error.args = (error.message,)
     # A traceback would print the driver's error, which repeats the statement in its own way.
     cause = str(error.__cause__)
-    if secrets.values or secret_rows or mask_passwords(cause) != cause:
+    if secrets.values or secret_rows or shows_stored_values or mask_passwords(cause) != cause:
         error.__cause__ = error.__context__ = None
+
+
+def _without_stored_secrets(error: DatabaseError, text: str) -> str:
+    """A server may quote a whole row without naming its columns, or the values of a key that it does name."""
+    if error.code in _QUOTES_THE_ROW and text.startswith("Detail:"):
+        return re.sub(r"(?s)\(.*", "(...)", text)
+    if re.search(f"(?i){SECRET_NAME}", text):
+        return re.sub(r"(?s)(?<=\)=\().*(?=\))|(?<=^Duplicate entry ').*(?=' for key)", "...", text)
+    return text
 
 
 def _place(error: DatabaseError, step: Step) -> Place:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.features.backfill.support import commands
+from tests.features.backfill.support import commands, counters
 
 ROWS = 1100
 TABLES = ("t", "p", "o", "l", "kids")
@@ -19,7 +19,10 @@ REFUSED = {
     f"INSERT INTO o SELECT g, id {BATCH} ORDER BY v DESC ON CONFLICT DO NOTHING": "ORDER BY",
     f"INSERT INTO l SELECT id FROM p WHERE id IN (SELECT g {BATCH})": "once for each batch",
     "INSERT INTO l SELECT id FROM p WHERE EXISTS (SELECT FROM t WHERE t.g = p.id AND {batch})": "once for each batch",
-    f"UPDATE p SET n = n + 1 WHERE id IN (SELECT g {BATCH})": "once for each batch",
+    f"UPDATE p SET n = n + 1 WHERE id IN (SELECT g {BATCH})": "changed twice",
+    f"INSERT INTO o SELECT g, count(DISTINCT v) {BATCH} GROUP BY g {ADDS_UP}": "groups",
+    f"INSERT INTO l SELECT v {BATCH} ORDER BY g, id": "ORDER BY",
+    f"INSERT INTO o SELECT id + (SELECT coalesce(max(id), 0) FROM o), v {BATCH}": "earlier batches",
     f"UPDATE p SET n = (SELECT count(*) {BATCH} AND g = p.id) WHERE id IN (SELECT g {BATCH})": "one batch alone",
     "UPDATE t SET v = (SELECT max(x.v) + 1 FROM t x) WHERE {batch}": "earlier batches",
     "UPDATE t SET v = (SELECT sum(x.v) FROM t x WHERE x.g = t.id) WHERE {batch}": "earlier batches",
@@ -89,3 +92,32 @@ def test_a_statement_that_passes_gives_what_it_gives_in_one_go(db, folder, state
     assert "Queued" in do("migrate").expect(0).stderr
     do("backfill", "run").expect(0)
     assert contents(connection) == expected
+
+
+@pytest.mark.on("mariadb")
+def test_numbering_by_a_variable_is_refused(db, folder, do):
+    counters(db)
+    folder.numbered(
+        "-- sqlmigrate:backfill table=counters\nSET @n = 0; UPDATE counters SET m = @n := @n + 1 WHERE {batch}"
+    )
+    assert "variable" in do("migrate").expect(1).stderr
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES t ON DELETE CASCADE",
+        "ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES t ON DELETE SET NULL",
+        "ALTER TABLE l ADD u int REFERENCES t ON DELETE CASCADE, ADD FOREIGN KEY (v) REFERENCES t ON DELETE CASCADE",
+    ],
+)
+def test_a_move_whose_delete_cascades_to_another_batch_is_refused(db, folder, do, keys):
+    build(db).execute(keys)
+    heading = "-- sqlmigrate:backfill table=t\n"
+    copy = "INSERT INTO kids SELECT t.id, l.v FROM t LEFT JOIN l ON l.v = t.id WHERE {batch};\n"
+    folder.numbered(f"{heading}{copy}DELETE {BATCH}")
+    assert "through a foreign key" in do("migrate").expect(1).stderr
+    folder.numbered(heading + copy, f"{heading}DELETE {BATCH}")
+    do("migrate").expect(0)
+    do("backfill", "run").expect(0)
+    assert db.rows("SELECT (SELECT count(*) FROM t), count(*) FROM kids") == [(0, 2 * ROWS)]

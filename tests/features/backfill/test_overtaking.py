@@ -208,6 +208,14 @@ class TestBaseline:
         assert not db.versions()
 
     @pytest.mark.on("sqlite")
+    @pytest.mark.parametrize("files", [[COUNT_UP], [COPY, "UPDATE counters SET m = nullif(m, 0)"]])
+    def test_a_verify_that_fails_does_not_show_that_it_never_ran(self, db, folder, do, files):
+        counters(db, 10)
+        folder.numbered(*files)
+        assert "cannot be told" in do("baseline", str(len(files))).expect(1).stderr
+        assert not db.versions()
+
+    @pytest.mark.on("sqlite")
     @pytest.mark.parametrize("dump", ["", "\ufeff\r\n", "--\n-- PostgreSQL database dump\n--\n"])
     def test_a_dump_without_sql_is_refused(self, db, folder, do, dump):
         counters(db, 10)

@@ -42,9 +42,12 @@ def _show(preview: Iterator[tuple[str, str]], console: Console) -> Report:
             files[-1]["sql"] = "".join(text for _, text in pieces)
             continue
         console.line(f"-- {name}")
-        for _, text in pieces:
-            console.write(text)
-            if console.failure:
-                return Report({})
-        console.write("\n\n")
+        try:
+            for _, text in pieces:
+                console.write(text)
+                if console.failure:
+                    return Report({})
+        finally:
+            # The next file may be refused while this one's end is being looked for.
+            console.write("\n\n")
     return Report({"pending": files}, [] if files else [_NOTHING])

@@ -16,7 +16,8 @@ from .reach import Reach
 from .rereading import names_in, select_lists
 from .template import AFTER_WHERE, Template, aliases, has_mark, is_query, is_source
 
-_AGGREGATES = ("COUNT", "SUM", "AVG", "MIN", "MAX", "TOTAL", "EVERY", "GROUP_CONCAT", "BOOL_AND", "BOOL_OR")
+_OTHER_AGGREGATES = ("AVG", "GROUP_CONCAT", "STDDEV", "VARIANCE", "MODE", "PERCENTILE_CONT", "PERCENTILE_DISC")
+_ADD_UP = ("COUNT", "SUM", "TOTAL", "MIN", "MAX", "EVERY", "BOOL_AND", "BOOL_OR")
 _SKIPS_REPEATS = (" CONFLICT ", " DUPLICATE KEY ", " IGNORE ", " REPLACE INTO ", " NOT EXISTS ", " NOT IN ")
 _FIRST = "compute that in a table of its own first"
 
@@ -49,7 +50,6 @@ class Division:
         said = words(self.statement)
         self.inserts = " INSERT " in said or self.statement[0].up == "REPLACE"
         self.skips_repeats = any(phrase in said for phrase in _SKIPS_REPEATS)
-        self.adds_to_totals = bool(writes.reread - {table})
 
     def obstacles(self) -> Iterator[Obstacle]:
         yield from self._across_the_batch(self.statement)
@@ -57,7 +57,11 @@ class Division:
         yield from self._through_other_objects()
         totals = self.writes.reread - {self.table}
         if totals and not self.inserts and not any(map(_aggregates, _queries(self.statement))):
-            yield Obstacle(f"it could change a row of {min(totals)} once for each batch", f"walk {min(totals)} instead")
+            yield Obstacle(
+                f"nothing keeps a row of {min(totals)} from being changed twice", f"walk {min(totals)} instead"
+            )
+        if " := " in words(self.statement):
+            yield Obstacle("its variable would start again in each batch", _FIRST)
 
     def _across_the_batch(self, query: Nodes) -> Iterator[Obstacle]:
         """What makes a row's part in the result depend on which other rows are in its batch."""
@@ -69,7 +73,11 @@ class Division:
             if is_query(node) and has_mark(node.items):
                 if before[-1].up in ("IN", "EXISTS"):
                     yield from self._finding_rows(node.items, before[-1].up)
-                elif not is_source(before) and before[-1].up not in ("", "UNION", "ALL") and not self.adds_to_totals:
+                elif (
+                    not is_source(before)
+                    and before[-1].up not in ("", "UNION", "ALL")
+                    and not self._adds_up(node.items)
+                ):
                     yield Obstacle("a value would be computed from one batch alone", _FIRST)
             if node.items and before[-1].up != "EXISTS":
                 yield from self._across_the_batch(node.items)
@@ -81,17 +89,22 @@ class Division:
                 yield Obstacle("its window would start again in each batch", _FIRST)
             if before.up == "ON" and " DISTINCT ON ( " in words(query) and node.items and not self._has_key(node.items):
                 yield Obstacle("its DISTINCT ON would choose a row in each batch", _FIRST)
-        if _aggregates(query) and not self.key <= _grouped_by(query) and not self.adds_to_totals:
+        if _aggregates(query) and not self.key <= _grouped_by(query) and not self._adds_up(query):
             cure = f"walk the table that it groups by, or group by {key}"
             yield Obstacle("its groups would be split between batches", cure)
         if self.inserts and not self.skips_repeats and self._drops_repeats(query):
             cause = "its DISTINCT or UNION would hold only within each batch"
             yield Obstacle(cause, "have it skip the rows that are there already")
         order = _clause(query, "ORDER")
-        if self.inserts and self.skips_repeats and order and not names_in(separated(order)[0]) & self.key:
+        if order and not names_in(separated(order)[0]) & self.key:
             yield Obstacle("its ORDER BY would hold only within each batch", _FIRST)
         if any(node.up in ("INTERSECT", "EXCEPT") for node in query):
             yield Obstacle("its INTERSECT or EXCEPT would see only one batch", _FIRST)
+
+    def _adds_up(self, query: Nodes) -> bool:
+        """Whether its aggregates go into totals that are there, and are of a kind that can be taken in parts."""
+        parts = all(call.up in _ADD_UP and " DISTINCT " not in words(given.items) for call, given in _calls(query))
+        return parts and bool(self.writes.reread - {self.table})
 
     def _drops_repeats(self, query: Nodes) -> bool:
         lists = list(select_lists(query))
@@ -198,15 +211,22 @@ def _clause(query: Nodes, word: str) -> Nodes:
     return cursor.until(AFTER_WHERE | {"UNION"}) if cursor.take(f"{word} BY") else ()
 
 
-def _aggregates(query: Nodes) -> bool:
+def _calls(query: Nodes) -> Iterator[tuple[Node, Node]]:
+    """The name and the bracket of each aggregate that it selects."""
     for listed in select_lists(query):
         nodes = list(_own_nodes(listed))
+        if any(node.up == "OVER" for node in nodes):
+            continue
         for name, bracket in pairwise(nodes):
             # With several arguments, SQLite's min and max work within a row.
             within_a_row = name.up in ("MIN", "MAX") and len(separated(bracket.items)) > 1
-            if bracket.up == "(" and (name.up in _AGGREGATES or name.up.endswith("AGG")) and not within_a_row:
-                return all(node.up != "OVER" for node in nodes)
-    return bool(_clause(query, "GROUP"))
+            is_aggregate = name.up in (*_ADD_UP, *_OTHER_AGGREGATES) or name.up.endswith("AGG")
+            if bracket.up == "(" and is_aggregate and not within_a_row:
+                yield name, bracket
+
+
+def _aggregates(query: Nodes) -> bool:
+    return bool(next(_calls(query), None) or _clause(query, "GROUP"))
 
 
 def _grouped_by(query: Nodes) -> set[str]:

@@ -36,6 +36,13 @@ def _to_columns(job: Job, releases: Sequence[Release], confirmed: bool, planned:
                 hint="add triggers on INSERT and UPDATE that set it, or deploy code that writes it, "
                 "and retire these releases",
             )
+        if not confirmed and job.reads_what_it_sets:
+            return Held(
+                f"{job.file} changes {table}.{column} from its own value, while apps may write it",
+                details=["A value that an app writes before the walk gets there is changed too, whatever its form"],
+                hint="write the result to a new column instead. Or, if every value that apps write until the walk "
+                "ends needs the change or is not harmed by it, run `backfill run --dual-write-deployed`",
+            )
         if not confirmed:
             return Held(
                 message,

@@ -14,11 +14,12 @@ from ...engine.explain import explain
 from ...errors import DatabaseError, FileError, Place, StatementError, cleaning_up
 from ...guard.dialects import find
 from ...migrations.program import Program
-from ...schema.catalog import Table
+from ...schema.catalog import Catalog, Table
 from ...schema.triggers import writes
 from ...sql.directives import Directive
 from ...sql.effects import Effect
 from ...sql.parsing import Cursor, parse
+from .cascades import reached_from_other_batches
 from .dialects import keys_class
 from .dividing import Division
 from .file import BackfillFile
@@ -40,8 +41,8 @@ class Job(BackfillFile):
         reads_others = len(self.templates) > 1 and self.session.catalog(others).tables
         return Isolation.SNAPSHOT if reads_others else Isolation.COMMITTED
 
-    def routes(self) -> Routes:
-        catalog = self.session.catalog()
+    def routes(self, catalog: Catalog | None = None) -> Routes:
+        catalog = catalog or self.session.catalog()
         return Routes(catalog, self.keys_class.routines(self.session, catalog), self.syntax)
 
     def reach(self, routes: Routes) -> Reach:
@@ -89,7 +90,17 @@ class Job(BackfillFile):
 
     def require_divisible(self, keys: Keys) -> None:
         """Refuses a statement that may be right only when all rows are in one batch."""
-        key, routes, quote = {column.name.lower() for column in keys.columns}, self.routes(), self.session.dialect.quote
+        catalog, quote = self.session.catalog(), self.session.dialect.quote
+        key, routes = {column.name.lower() for column in keys.columns}, self.routes(catalog)
+        # Rows that are only deleted end up gone, whichever batch takes them.
+        only_deletes = all(each.keeps_to_each_row and each.nodes[0].up == "DELETE" for each in self.templates)
+        shared = reached_from_other_batches(catalog, self.walked, self._tables("delete")) & self.names
+        if shared and not only_deletes:
+            message = (
+                f"{self.table} cannot be walked in batches: through a foreign key, "
+                f"one batch's DELETE would reach rows of {min(shared)} that a later one has yet to read"
+            )
+            raise self._refusal(self.directive, message, "copy the rows in one backfill, and delete them in the next")
         for template in self.templates:
             division = Division(template, self.walked, key, self.writes, lambda name: routes.of([quote(name)]))
             if obstacle := next(division.obstacles(), None):
