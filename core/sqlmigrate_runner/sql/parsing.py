@@ -211,6 +211,10 @@ class Cursor:
             self.at += 1
         return self.nodes[start : self.at]
 
+    def ahead(self) -> Nodes:
+        """The rest, without passing over it."""
+        return self.nodes[self.at :]
+
     def rest(self) -> Nodes:
         start, self.at = self.at, len(self.nodes)
         return self.nodes[start:]

@@ -134,6 +134,13 @@ def name_parts(name: str) -> list[str]:
     return [name] if name.isidentifier() else [unquote(part) for part in re.findall(_PART, name)]
 
 
+def words_in(text: str) -> set[str]:
+    """In lower case, whatever could be a name, in strings and comments too. For callers that must miss none."""
+    text = text.lower()
+    quoted = re.findall(r'"([^"\n]+)"|`([^`\n]+)`|\[([^\]\n]+)\]', text)
+    return {*re.findall(f"{WORD_CHAR}+", text), *map("".join, quoted)}
+
+
 def unquote(part: str) -> str:
     return part[1:-1].replace(part[-1] * 2, part[-1]) if part[:1] in ('"', "`", "[", "'") else part
 

@@ -44,9 +44,12 @@ __all__ = [
 _TOKENS_BEFORE_ROWS = 4000
 
 
-def objects_in(text: str, syntax: Syntax, *, is_code: bool = False) -> Objects:
-    """`text` is one statement or, with `is_code`, the body of a routine or trigger."""
-    found = Findings(syntax)
+def objects_in(text: str, syntax: Syntax, *, is_code: bool = False, is_template: bool = False) -> Objects:
+    """`text` is one statement or, with `is_code`, any run of them, such as the body of a routine or trigger.
+
+    With `is_template`, a name with a gap such as %s or {table} in it counts as put together at run time.
+    """
+    found = Findings(syntax, is_template=is_template)
     TextReader(found).read(_without_plain_rows(text, syntax), is_code=is_code)
     return found.result()
 

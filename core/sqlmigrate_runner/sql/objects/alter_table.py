@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..parsing import Cursor, Nodes, outer_words, separated
+from ..parsing import Cursor, Nodes, separated
 from .findings import Findings, take_condition
 from .queries import read_query
 from .values import Beyond, Kind, Name, Role
@@ -17,8 +17,9 @@ _PARTS = {
     "KEY": Kind.INDEX,
     "PARTITION": Kind.PARTITION,
 }
-_INDEX_WORDS = ("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", "INDEX", "KEY", "CLUSTERED", "NONCLUSTERED")
-_CONSTRAINT_WORDS = ("PRIMARY KEY", "FOREIGN KEY", "CHECK", "EXCLUDE")
+_INDEX_WORDS = ("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR INDEX", "VECTOR KEY", "INDEX", "KEY")
+# Other databases allow these as the names of columns.
+_RESERVED_IN_MYSQL = frozenset("FULLTEXT SPATIAL INDEX KEY PARTITION".split())
 _VERSIONING = ("SYSTEM VERSIONING", "PERIOD FOR")
 # These change no column, index or constraint.
 _OPTIONS = frozenset("ALGORITHM AUTO_INCREMENT CLUSTER COMMENT FORCE LOCK OWNER REPLICA RESET ROW_FORMAT SET".split())
@@ -80,6 +81,11 @@ class _Actions:
             self._other(cursor)
         read_query(cursor.rest(), self.found)
 
+    def _take(self, cursor: Cursor, *phrases: str) -> str | None:
+        if cursor.peek().up in _RESERVED_IN_MYSQL and not self.found.syntax.mysql_comments:
+            return None
+        return cursor.take(*phrases)
+
     def _note(self, kind: Kind, name: Name, role: Role, *, conditional: bool = False) -> None:
         self.found.add(kind, name, role, self.table, conditional=conditional)
 
@@ -91,7 +97,7 @@ class _Actions:
                 item = Cursor(nodes)
                 self._add(item)
                 read_query(item.rest(), self.found)
-        elif not is_column and cursor.take("PARTITION"):
+        elif not is_column and self._take(cursor, "PARTITION"):
             self._add_partitions(cursor)
         elif is_column or not self._add_constraint(cursor):
             self._note(Kind.COLUMN, self.found.name(cursor), Role.CREATED, conditional=conditional)
@@ -112,12 +118,15 @@ class _Actions:
             conditional = take_condition(cursor)
             if cursor.peek().up not in ("PRIMARY", "FOREIGN", "CHECK", "EXCLUDE", "UNIQUE"):
                 name = self.found.name(cursor)
-        if word := cursor.take(*_CONSTRAINT_WORDS):
-            kind = Kind.PRIMARY_KEY if word == "PRIMARY KEY" else Kind.CONSTRAINT
-        elif taken := cursor.take_all(*_INDEX_WORDS):
-            kind = Kind.CONSTRAINT if is_constraint or taken == {"UNIQUE"} else Kind.INDEX
+        if word := cursor.take("PRIMARY KEY", "FOREIGN KEY", "CHECK"):
+            kind = _PARTS[word]
+        elif cursor.peek().up == "EXCLUDE" and cursor.peek(1).up in ("(", "USING"):
+            kind = Kind.CONSTRAINT
+        elif word := self._take(cursor, *_INDEX_WORDS):
+            says_index = self._take(cursor, "INDEX", "KEY") or word != "UNIQUE"
+            kind = Kind.INDEX if says_index and not is_constraint else Kind.CONSTRAINT
             conditional |= take_condition(cursor)
-            if cursor.peek().up != "NULLS":
+            if cursor.peek().up not in ("NULLS", "CLUSTERED", "NONCLUSTERED"):
                 name = self.found.optional_name(cursor) or name
         elif is_constraint:
             kind = Kind.CONSTRAINT
@@ -128,7 +137,7 @@ class _Actions:
             self.found.reaches(Beyond.OTHER_PARTS)
             self._note(Kind.INDEX, self.found.name(cursor), Role.ALTERED)
         elif word != "CHECK":
-            self._key_columns(cursor.nodes[cursor.at :])
+            self._key_columns(cursor.ahead())
         return True
 
     def _key_columns(self, nodes: Nodes) -> None:
@@ -138,13 +147,13 @@ class _Actions:
                 self._note(Kind.COLUMN, name, Role.READ)
 
     def _inline_constraints(self, cursor: Cursor) -> None:
-        rest = Cursor(cursor.nodes[cursor.at :])
+        rest = Cursor(cursor.ahead())
         while rest:
             if rest.next().up == "CONSTRAINT":
                 self._note(Kind.CONSTRAINT, self.found.name(rest), Role.CREATED)
 
     def _drop(self, cursor: Cursor) -> None:
-        if word := cursor.take(*_PARTS):
+        if word := self._take(cursor, *_PARTS):
             self.dropping = _PARTS[word]
         conditional = take_condition(cursor)
         if self.dropping is not Kind.COLUMN:
@@ -152,11 +161,11 @@ class _Actions:
         if self.dropping is Kind.PRIMARY_KEY:
             self._note(Kind.PRIMARY_KEY, Name(), Role.DROPPED)
             return
-        for name in self.found.names(Cursor(cursor.bracket() or cursor.nodes[cursor.at :])):
+        for name in self.found.names(Cursor(cursor.bracket() or cursor.ahead())):
             self._note(self.dropping, name, Role.DROPPED, conditional=conditional)
 
     def _alter(self, cursor: Cursor) -> None:
-        kind = _PARTS[cursor.take("COLUMN", "CONSTRAINT", "CHECK", "INDEX") or "COLUMN"]
+        kind = _PARTS[self._take(cursor, "COLUMN", "CONSTRAINT", "CHECK", "INDEX") or "COLUMN"]
         take_condition(cursor)
         name = self.found.name(cursor)
         if cursor.take("RENAME TO"):
@@ -164,7 +173,7 @@ class _Actions:
             self.found.add_rename(kind, name, self.found.name(cursor), self.table)
             return
         self._note(kind, name, Role.ALTERED)
-        if " USING " in outer_words(cursor.nodes):
+        if any(node.up == "USING" for node in cursor.nodes):
             self._note(kind, name, Role.WRITTEN)
 
     def _redefine(self, cursor: Cursor, *, renames: bool) -> None:
@@ -182,7 +191,7 @@ class _Actions:
 
     def _rename(self, cursor: Cursor) -> None:
         self.found.reaches(Beyond.OTHER_PARTS)
-        word = cursor.take("COLUMN", "CONSTRAINT", "INDEX", "KEY", "TO", "AS")
+        word = self._take(cursor, "COLUMN", "CONSTRAINT", "INDEX", "KEY", "TO", "AS")
         take_condition(cursor)
         name = self.found.name(cursor)
         if word not in ("TO", "AS") and (cursor.take("TO") or word):
@@ -197,7 +206,7 @@ class _Actions:
             return
         if cursor.take("SET SCHEMA"):
             found.add_rename(Kind.TABLE, self.table, moved(self.table, found.name(cursor)))
-        elif cursor.peek().up in _OPTIONS and " PARTITION" not in outer_words(cursor.nodes):
+        elif cursor.peek().up in _OPTIONS and not any(node.up.startswith("PARTITION") for node in cursor.nodes):
             return
         elif cursor.take("ATTACH PARTITION", "DETACH PARTITION", "INHERIT", "NO INHERIT"):
             found.add(Kind.TABLE, found.name(cursor), Role.ALTERED)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..parsing import Cursor, Nodes, walk
+from ..parsing import Cursor, Nodes, words
 from .alter_table import moved, read_actions
 from .findings import Findings, take_condition
 from .values import Beyond, Kind, Name, Role
@@ -121,11 +121,19 @@ def read_rename(cursor: Cursor, found: Findings) -> None:
 
 
 def read_privileges(cursor: Cursor, role: Role, found: Findings) -> None:
+    """A grant on all that a schema has is one mention, with a schema and no name. One of a role has neither."""
     cursor.until(("ON", "TO", "FROM", ";"))
     if not cursor.take("ON"):
-        return
-    if cursor.take("ALL", "*") or (cursor.peek(1).up == "." and cursor.peek(2).up == "*"):
+        found.add(Kind.OTHER, Name(), role)
+    elif cursor.take("ALL"):
         found.reaches(Beyond.CONTENTS)
+        kind = _KINDS.get("".join(node.up for node in cursor.until(("IN", ";"))).removesuffix("S"), Kind.OTHER)
+        cursor.take("IN SCHEMA")
+        for schema in found.names(cursor):
+            found.add(kind, Name(schema=schema.name), role)
+    elif "*" in (cursor.peek().up, cursor.peek(2).up):
+        found.reaches(Beyond.CONTENTS)
+        found.add(Kind.DATABASE, found.optional_name(cursor) or Name(), role)
     else:
         kind = _KINDS.get(cursor.take(*_KIND_WORDS) or "", Kind.TABLE)
         cursor.take("OBJECT ::", "::")
@@ -155,13 +163,13 @@ def read_comment(cursor: Cursor, found: Findings) -> None:
 
 def _heading(cursor: Cursor, found: Findings) -> _Heading | None:
     start = cursor.at
-    words: list[str] = []
-    while cursor and len(words) < _MOST_MODIFIERS and cursor.peek().up not in (";", "AS", "FOR", "ON"):
+    passed: list[str] = []
+    while cursor and len(passed) < _MOST_MODIFIERS and cursor.peek().up not in (";", "AS", "FOR", "ON"):
         # A definer may have any name.
         if cursor.previous().up not in ("=", "@") and (word := cursor.take(*_KIND_WORDS)):
             cursor.take("CONCURRENTLY")
-            return _Heading(_KINDS[word], [*words, word], take_condition(cursor))
-        words.append(cursor.next().up)
+            return _Heading(_KINDS[word], [*passed, word], take_condition(cursor))
+        passed.append(cursor.next().up)
     cursor.at = start
     found.reaches(Beyond.UNKNOWN)
     return None
@@ -184,15 +192,16 @@ def _table_of(cursor: Cursor, kind: Kind, found: Findings) -> Name:
 
 def _statement_ahead(cursor: Cursor) -> Nodes:
     """The rest of a CREATE TABLE, which stays to be read."""
-    start = cursor.at
-    nodes = cursor.until((";", "CREATE", "ALTER", "DROP", "INSERT"))
-    cursor.at = start
-    return nodes
+    size = 0
+    while cursor.at + size < len(cursor.nodes) and cursor.peek(size).up not in (";", "CREATE", "ALTER", "INSERT"):
+        size += 1
+    return cursor.nodes[cursor.at : cursor.at + size]
 
 
 def _table_sources(nodes: Nodes, table: Name, found: Findings) -> None:
     """Where a new table takes its columns and rows from."""
-    if any(node.up in ("SELECT", "RETURNING", "TABLE", "EXECUTE") for node in walk(nodes)):
+    said = words(nodes)
+    if any(phrase in said for phrase in (" SELECT ", " RETURNING ", " AS TABLE ", " AS EXECUTE ", " AS VALUES ")):
         found.add(Kind.TABLE, table, Role.INSERTED)
     cursor = Cursor(nodes)
     first = Cursor(cursor.bracket() or nodes)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ..parsing import Cursor, Nodes
 from .findings import Findings
-from .values import Beyond, Kind, Role
+from .values import Beyond, Kind, Name, Role
 
 _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "PERCENT")
 _ON_CONFLICT = ("OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL", "OR ROLLBACK")
 # After these, INSERT, UPDATE or DELETE names an event or a lock.
 _BEFORE_EVENT = frozenset("ON FOR KEY OR OF BEFORE AFTER".split())
+_BEFORE_STATEMENT = frozenset("; BEGIN THEN ELSE LOOP".split())
 _ENDS_TABLES = frozenset(
     "; WHERE SET SELECT GROUP ORDER HAVING WINDOW LIMIT UNION EXCEPT INTERSECT RETURNING OUTPUT INTO LOOP".split()
 )
@@ -38,10 +39,15 @@ class QueryReader:
         self.verb = ""
         # Within a list of tables, the role of the next one.
         self.listing: Role | None = None
+        # Whether a comma comes before another assignment, as it does after SET.
+        self.assigning = False
 
     def read_all(self) -> None:
         while self.cursor:
             self.advance()
+
+    def end_statement(self) -> None:
+        self.verb, self.listing, self.assigning = "", None, False
 
     def advance(self) -> None:
         """Passes over at least one node."""
@@ -49,7 +55,7 @@ class QueryReader:
         before, node = cursor.previous(), cursor.next()
         word = "" if before.up == "." else node.up
         if word in _ENDS_TABLES:
-            self.listing = None
+            self.listing, self.assigning = None, word == "SET"
         if node.items:
             read_query(node.items, self.found)
         elif word in ("INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE") and self._starts_change(word, before.up):
@@ -68,8 +74,10 @@ class QueryReader:
             self._one_table(Role.READ)
         elif word == "CASCADE" and before.up not in ("DELETE", "UPDATE"):
             self.found.reaches(Beyond.CASCADE)
-        elif node.is_name and before.up not in (".", "::", "KEY", "INDEX") and word not in _NO_FUNCTION:
-            self._call()
+        elif word == "UPDATE" and before.up == "KEY":
+            self.assigning = True
+        elif node.is_name and before.up != ".":
+            self._in_expression(before.up, word)
 
     def _starts_change(self, verb: str, before: str) -> bool:
         following = self.cursor.peek().up
@@ -94,7 +102,7 @@ class QueryReader:
             return
         cursor.take("INTO")
         cursor.take("ONLY")
-        self.verb, self.listing = verb, None
+        self.verb, self.listing, self.assigning = verb, None, False
         if name := self.found.optional_name(cursor):
             self.found.add(Kind.TABLE, name, Role.INSERTED)
             if replaces or verb == "MERGE":
@@ -111,7 +119,11 @@ class QueryReader:
         return bool(inside) and all(node.up == "," for node in inside[1::2])
 
     def _into(self) -> None:
-        if self.verb == "SELECT" and self.creates_into and self.cursor.peek().up not in ("@", "OUTFILE", "DUMPFILE"):
+        self.cursor.take("STRICT")
+        if self.cursor.peek().up == "NEW":
+            for name in self.found.names(self.cursor):
+                self._assigned(name)
+        elif self.verb == "SELECT" and self.creates_into and self.cursor.peek().up not in ("@", "OUTFILE", "DUMPFILE"):
             self.cursor.take_all("TEMPORARY", "TEMP", "UNLOGGED", "TABLE")
             name = self.found.name(self.cursor)
             self.found.add(Kind.TABLE, name, Role.CREATED)
@@ -131,7 +143,7 @@ class QueryReader:
             inner.read_all()
         elif name := self.found.optional_name(cursor):
             if role is Role.READ and cursor.peek().up == "(":
-                self.found.add(Kind.FUNCTION, name, Role.CALLED)
+                self.found.add_call(name)
             else:
                 self.found.add(Kind.TABLE, name, role)
 
@@ -139,16 +151,22 @@ class QueryReader:
         if name := self.found.optional_name(self.cursor):
             self.found.add(Kind.TABLE, name, role)
 
-    def _call(self) -> None:
-        """Notes the name that was just passed, if arguments follow it."""
+    def _in_expression(self, before: str, word: str) -> None:
+        """Notes the name that was just passed, if it is called or assigned to."""
         cursor = self.cursor
-        if cursor.peek().up not in ("(", "."):
+        if cursor.peek().up not in ("(", ".", "=", ":="):
             return
-        after = cursor.at
         cursor.at -= 1
-        name = self.found.optional_name(cursor)
-        if name and cursor.peek().up == "(":
-            self.found.add(Kind.FUNCTION, name, Role.CALLED)
-            if name.lower.startswith("dblink"):
-                self.found.reaches(Beyond.DYNAMIC)
-        cursor.at = max(cursor.at, after)
+        name = self.found.name(cursor)
+        if cursor.peek().up == "(" and word not in _NO_FUNCTION and before not in ("::", "KEY", "INDEX"):
+            self.found.add_call(name)
+        elif cursor.peek().up in ("=", ":="):
+            in_list = self.assigning and before in ("SET", "UPDATE", ",")
+            if in_list or (word == "NEW" and before in _BEFORE_STATEMENT):
+                self._assigned(name)
+
+    def _assigned(self, target: Name) -> None:
+        """Outside a change to rows, anything but a column of a trigger's new row is a variable or a setting."""
+        row = Name(target.schema, text=target.text.rpartition(".")[0]) if target.schema else None
+        if self.verb not in ("", "SELECT") or (row and row.lower == "new"):
+            self.found.add(Kind.COLUMN, target._replace(schema=None), Role.WRITTEN, row)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 from ..parsing import Cursor, Node, Nodes, parse, separated, walk
@@ -14,6 +15,7 @@ from .values import ROUTINES, Beyond, Kind, Name, Role, When
 _DEEPEST_STRING = 5
 # These may start a statement anywhere. Other verbs are common as names, so outside code they count only at the start.
 _RESERVED = frozenset("CREATE ALTER DROP GRANT REVOKE".split())
+_BEFORE_NAME = frozenset(". , = @ SELECT SET WHERE AND OR BY FROM JOIN INTO".split())
 _MAINTENANCE = frozenset("ANALYZE ANALYSE VACUUM REINDEX CLUSTER OPTIMIZE REPAIR CHECK CHECKSUM LOCK FLUSH".split())
 _MAINTENANCE_OPTIONS = ("FULL", "FREEZE", "VERBOSE", "ANALYZE", "LOCAL", "NO_WRITE_TO_BINLOG", "CONCURRENTLY")
 _KNOWN = frozenset(
@@ -25,6 +27,7 @@ _KNOWN_IN_CODE = _KNOWN.union(
     "< DECLARE IF ELSE ELSIF ELSEIF CASE WHEN LOOP WHILE FOR FOREACH REPEAT UNTIL EXIT CONTINUE LEAVE ITERATE RETURN "
     "RAISE ASSERT SIGNAL RESIGNAL EXCEPTION PERFORM NULL GET OPEN FETCH MOVE CLOSE PRINT THROW RAISERROR".split()
 )
+_WITHOUT_QUOTES = str.maketrans(dict.fromkeys("'\"\\()[]", " "))
 # In code, these are not understood wherever they stand.
 _FAR_REACHING = ("IMPORT FOREIGN", "REASSIGN OWNED", "DBCC", "RUNSCRIPT")
 
@@ -65,9 +68,14 @@ class TextReader:
         queries = QueryReader(cursor, self.found, creates_into=self.found.is_batch or not is_code)
         while cursor:
             before, word = cursor.previous().up, cursor.peek().up
-            may_start = before != "." and (is_code or word in _RESERVED or cursor.at == 0 or before in (";", "FOR"))
+            if word in _RESERVED:
+                may_start = before != "."
+            elif is_code:
+                may_start = before not in _BEFORE_NAME
+            else:
+                may_start = cursor.at == 0 or before in (";", "FOR")
             if may_start and (self._definition(cursor) or self._command(cursor) or self._code(cursor)):
-                queries.verb, queries.listing = "", None
+                queries.end_statement()
             else:
                 queries.advance()
 
@@ -78,7 +86,8 @@ class TextReader:
         verb = cursor.take("CREATE", "ALTER", "DROP", "RENAME", "GRANT", "REVOKE", "DENY", "COMMENT ON")
         if verb in ("CREATE", "ALTER"):
             kind = ddl.read_create(cursor, found) if verb == "CREATE" else ddl.read_alter(cursor, found)
-            if kind:
+            # Within a body, another body needs no care of its own.
+            if kind and found.when is not When.LATER:
                 self._body(cursor.rest() if is_first and self._fills_text(cursor) else cursor.until((";",)), kind)
         elif verb == "DROP":
             ddl.read_drop(cursor, found)
@@ -124,7 +133,10 @@ class TextReader:
                 found.add(Kind.TABLE, name, Role.READ if cursor.take("TO") else Role.INSERTED)
         elif cursor.peek().up in _MAINTENANCE and cursor.previous().up not in ("WITH", "EXPLAIN"):
             self._maintenance(cursor)
-        elif cursor.take(*_FAR_REACHING, "PRAGMA WRITABLE_SCHEMA"):
+        elif cursor.take("PRAGMA"):
+            if found.name(cursor).lower == "writable_schema":
+                found.reaches(Beyond.UNKNOWN)
+        elif cursor.take(*_FAR_REACHING):
             found.reaches(Beyond.UNKNOWN)
         else:
             return False
@@ -135,7 +147,8 @@ class TextReader:
             self.found.add(Kind.TABLE, name, role)
 
     def _maintenance(self, cursor: Cursor) -> None:
-        cursor.next()
+        # A repair may throw rows away.
+        role = Role.WRITTEN if cursor.next().up == "REPAIR" else Role.MAINTAINED
         cursor.bracket()
         cursor.take_all(*_MAINTENANCE_OPTIONS)
         word = cursor.take("TABLES", "TABLE", "INDEX", "SCHEMA", "DATABASE", "SYSTEM")
@@ -144,7 +157,7 @@ class TextReader:
             return
         cursor.take("ONLY")
         while name := self.found.optional_name(cursor):
-            self.found.add(Kind.INDEX if word == "INDEX" else Kind.TABLE, name, Role.MAINTAINED)
+            self.found.add(Kind.INDEX if word == "INDEX" else Kind.TABLE, name, role)
             cursor.bracket()
             cursor.take_all("READ", "WRITE", "LOCAL")
             if not cursor.take(","):
@@ -159,7 +172,10 @@ class TextReader:
                 if node.kind == "string" and before.up != "LANGUAGE":
                     self._run_string(node, _language(nodes))
         elif cursor.take("EXECUTE FUNCTION", "EXECUTE PROCEDURE"):
-            found.add(Kind.FUNCTION, found.name(cursor), Role.CALLED)
+            found.add_call(found.name(cursor))
+        elif cursor.take("PREPARE"):
+            with found.in_body():
+                read_query(cursor.until((";",))[1:], found)
         elif cursor.take("EXECUTE AS", "EXEC AS"):
             pass
         elif cursor.take("CALL"):
@@ -192,18 +208,23 @@ class TextReader:
     def _run_string(self, string: Node, language: str = "sql") -> None:
         if language not in ("sql", "plpgsql") or self.depth == _DEEPEST_STRING:
             self.found.reaches(Beyond.UNKNOWN)
+            # Another language has other quotes, so SQL may stand anywhere in it.
+            self._guess([string.value.translate(_WITHOUT_QUOTES)])
             return
         self.done.add(string)
         TextReader(self.found, self.depth + 1).read(string.value, is_code=language == "plpgsql")
 
     def _strings(self, nodes: Nodes) -> None:
-        """Reads the other strings for what they would name as SQL. That one is not understood means nothing."""
+        self._guess(templates(nodes, self.done))
+        self.done.update(node for node in walk(nodes) if node.kind == "string")
+
+    def _guess(self, texts: Iterable[str]) -> None:
+        """Notes what these would name if they were SQL. That one is not understood means nothing."""
         if self.depth < _DEEPEST_STRING:
             inner = Findings(self.found.syntax, max(self.found.when, When.PERHAPS), is_template=True)
-            for template in templates(nodes, self.done):
-                TextReader(inner, self.depth + 1).read(template, is_code=True)
+            for text in texts:
+                TextReader(inner, self.depth + 1).read(text, is_code=True)
             self.found.mentions += inner.mentions
-        self.done.update(node for node in walk(nodes) if node.kind == "string")
 
 
 def _is_clause(cursor: Cursor) -> bool:

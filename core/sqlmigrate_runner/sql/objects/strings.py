@@ -14,12 +14,13 @@ _ENDS_EXPRESSION = frozenset("; , = := THEN ELSE WHEN END USING INTO FROM LOOP E
 def templates(nodes: Nodes, skipped: Container[Node], joiners: Container[str] = ("||", "+")) -> Iterator[str]:
     """Each string, joined to those that it is concatenated with, and with a gap for any other operand."""
     pieces: list[str] = []
-    before = ""
+    before, follows_string = "", False
     for node in nodes:
         if node.items:
             yield from templates(node.items, skipped, ("||", "+", ",") if before == "CONCAT" else ("||", "+"))
-        if node.kind == "string" and node not in skipped:
-            if pieces and before not in joiners:
+        is_string = node.kind == "string" and node not in skipped
+        if is_string:
+            if pieces and before not in joiners and not follows_string:
                 yield "".join(pieces)
                 pieces = []
             pieces.append(node.value)
@@ -28,6 +29,6 @@ def templates(nodes: Nodes, skipped: Container[Node], joiners: Container[str] = 
         elif pieces and node.up in _ENDS_EXPRESSION and node.up not in joiners:
             yield "".join(pieces)
             pieces = []
-        before = node.up
+        before, follows_string = node.up, is_string
     if pieces:
         yield "".join(pieces)

@@ -47,7 +47,7 @@ class Role(Flag):
     RENAMED_FROM = auto()
     RENAMED_TO = auto()
     INSERTED = auto()
-    # Its rows may be updated or deleted.
+    # A table's rows may be updated or deleted, or a column's values are set.
     WRITTEN = auto()
     READ = auto()
     CALLED = auto()
@@ -104,7 +104,11 @@ class Name(NamedTuple):
 
 
 class Mention(NamedTuple):
-    """`on` is the table of an index, trigger, column or the like. `conditional` stands for IF [NOT] EXISTS."""
+    """`conditional` stands for IF [NOT] EXISTS.
+
+    `on` is the table of an index, trigger, column or the like. For a column that is assigned to, it is whatever
+    qualifies the column there, such as an alias or NEW.
+    """
 
     kind: Kind
     name: Name
@@ -123,6 +127,11 @@ class Objects(NamedTuple):
     mentions: tuple[Mention, ...]
     beyond: Beyond
     beyond_later: Beyond
+
+    @property
+    def subject(self) -> Mention | None:
+        """The first mention, which in DDL is what the statement is about."""
+        return self.mentions[0] if self.mentions else None
 
     def having(self, roles: Role, *, until: When = When.LATER) -> list[Mention]:
         """The mentions in any of these roles that take effect no later than `until`."""
