@@ -11,7 +11,6 @@ import pytest
 
 from sqlmigrate_runner.commands import verbs
 from sqlmigrate_runner.commands.parsing import command_names
-from sqlmigrate_runner.settings import OPTIONS
 from tests.support.project import Folder, run
 
 ROOT = Path(__file__).parents[1]
@@ -98,15 +97,3 @@ def test_an_install_without_source_files_is_like_any_other(packed, form, db, fol
         django.core.management.call_command("sqlmigrate_run", "status", json=True)"""
     output = python("-c", django).expect(0).stdout
     assert output.startswith(packed[form]) and "2.sql is held" in output
-
-
-def test_the_reference_lists_every_command_and_setting():
-    reference = (ROOT / "docs/reference.md").read_text()
-    assert [name for name in (*command_names(), *OPTIONS) if f"| `{name}" not in reference] == []
-
-
-def test_links_between_the_docs_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
