@@ -266,3 +266,29 @@ def test_a_copy_that_triggers_could_miss_needs_a_verify(db, folder, do):
     assert "a trigger can miss a row" in do("migrate").expect(1).stderr
     folder.numbered(f"-- sqlmigrate:verify SELECT count(*) - (SELECT count(*) FROM copies) FROM counters\n{copy}")
     do("migrate").expect(0)
+
+
+@pytest.mark.parametrize(("choice", "cents"), [("--keep-written", 555), ("--dual-write-deployed", 55500)])
+def test_a_value_that_an_app_has_written_since_is_changed_only_if_the_user_says_so(db, folder, do, choice, cents):
+    db.execute("CREATE TABLE acc (id int PRIMARY KEY, cents int, seen int)")
+    insert(db, "acc", (f"{n}, nullif({n % 2}, 0), 0" for n in range(1200)))
+    folder.numbered(HUNDREDFOLD)
+    do("migrate").expect(0)
+    db.execute("UPDATE acc SET seen = 1", "UPDATE acc SET cents = 555 WHERE id IN (700, 1101)")
+    for _ in range(2):
+        assert "700" in do("backfill", "run").expect(3).stderr
+    do("backfill", "run", choice).expect(0)
+    assert db.rows("SELECT cents, count(*) FROM acc WHERE cents > 0 GROUP BY 1 ORDER BY 1") == [(100, 599), (cents, 2)]
+
+
+@pytest.mark.on("postgres", "mariadb")
+def test_another_time_zone_is_not_taken_for_an_apps_write(db, folder):
+    kind, zone = ("timestamptz", "TIME ZONE") if db.kind == "postgres" else ("timestamp", "time_zone =")
+    db.execute(f"CREATE TABLE t (id {kind} PRIMARY KEY, at {kind} NULL)")
+    insert(db, "t", (f"'2024-01-01 00:{n // 60}:{n % 60}', '2024-01-01'" for n in range(1200)))
+    folder.numbered("-- sqlmigrate:backfill table=t\nUPDATE t SET at = at + INTERVAL '1' DAY WHERE {batch}")
+    connection = db.connect()
+    Migrator(connection, folder).migrate()
+    connection.cursor().execute(f"SET {zone} '+05:00'")
+    walk(connection, folder)
+    assert db.value("SELECT count(*) FROM t WHERE at = '2024-01-02'") == 1200

@@ -17,6 +17,11 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="confirm that every release writes the columns or rows being filled",
     )
+    parser.add_argument(
+        "--keep-written",
+        action="store_true",
+        help="where it reads what it sets, leave the rows that an app has written since it was queued",
+    )
     parser.add_argument("--batch-seconds", type=float, default=0.1, metavar="SECONDS", help="the time for one batch")
     parser.add_argument("--pause", type=float, default=0.0, metavar="SECONDS", help="the rest after each batch")
 
@@ -26,7 +31,11 @@ def run(context: Context, args: Namespace) -> Report:
     from ...features.backfill.walk import Pace
 
     pace = Pace(args.batch_seconds, args.pause)
-    options = {"restart": args.restart, "dual_write_deployed": args.dual_write_deployed}
+    options = {
+        "restart": args.restart,
+        "dual_write_deployed": args.dual_write_deployed,
+        "keep_written": args.keep_written,
+    }
     if args.action == "status" and (args.backfill or any(options.values())):
         raise UsageError("`backfill status` takes no version and no option of `backfill run`")
     with context.migrator() as migrator, migrator.history() as history:

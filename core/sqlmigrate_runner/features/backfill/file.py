@@ -110,6 +110,11 @@ class BackfillFile:
         return {pair for pair in pairs if reads(self.templates, *pair)}
 
     @property
+    def reread_columns(self) -> list[str]:
+        """Those of the walked table that it sets from their own values."""
+        return sorted(column for table, column in self._reread if table == self.walked)
+
+    @property
     def reads_what_it_sets(self) -> bool:
         """Such a change, like `cents = cents * 100`, is right only for the rows that were there before it."""
         return bool(self._reread) or self.walked in self._tables("insert")

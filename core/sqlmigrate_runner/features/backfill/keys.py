@@ -57,6 +57,10 @@ class Keys:
         """An expression that spells the column's value as a literal."""
         raise NotImplementedError
 
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        """An expression whose text changes with these columns' values, and with nothing in the session."""
+        raise NotImplementedError
+
     def compare(self, names: Sequence[str], operator: str, key: Key) -> str:
         return f"({', '.join(names)}) {operator} ({', '.join(key)})"
 
@@ -77,16 +81,16 @@ class Keys:
         tests = self.compare(names, ">=", keys[0]), self.compare(names, "<=", keys[-1]), self.is_in(names, keys)
         return f"({' AND '.join(tests)})"
 
-    def page(self, size: int, after: Key = (), last: Key = ()) -> list[Key]:
-        """The first keys of the range."""
-        return self.pick(f"WHERE {self.between(after, last)} {self._order} LIMIT {size}")
+    def page(self, size: int, after: Key = (), last: Key = (), also: Sequence[str] = ()) -> list[Key]:
+        """The first keys of the range, each followed by the text of the expressions in `also`."""
+        return self.pick(f"WHERE {self.between(after, last)} {self._order} LIMIT {size}", also)
 
-    def lock(self, keys: Sequence[Key]) -> Sequence[Key]:
+    def lock(self, keys: Sequence[Key], also: Sequence[str] = ()) -> list[Key]:
         """Locks those of these rows that are still there, and returns them. Only a single row is waited for."""
-        if not keys or not self.locks_rows:
-            return keys
-        wait = self.at_once if len(keys) > 1 else ""
-        return self.pick(f"WHERE {self.among(keys)} {self._order} LIMIT {len(keys)} FOR UPDATE{wait}")
+        clauses = f"WHERE {self.among(keys)} {self._order} LIMIT {len(keys)}"
+        if self.locks_rows:
+            clauses += f" FOR UPDATE{self.at_once}" if len(keys) > 1 else " FOR UPDATE"
+        return self.pick(clauses, also)
 
     def nth(self, number: int, after: Key = (), last: Key = (), *, for_update: bool = False) -> Key:
         """The key of that row within the range, or an empty one if there are fewer.
@@ -106,13 +110,15 @@ class Keys:
     def _order(self) -> str:
         return f"ORDER BY {', '.join(self.names)}"
 
-    def pick(self, clauses: str) -> list[Key]:
+    def pick(self, clauses: str, also: Sequence[str] = ()) -> list[Key]:
         # In a subquery, so that no literal is spelled for the rows that are skipped.
-        return self.spell(f"(SELECT {', '.join(self.names)} FROM {self.source} {clauses}) AS picked")
+        labels = [f"sqlmigrate_{number}" for number in range(len(also))]
+        values = [*self.names, *(f"{sql} AS {label}" for sql, label in zip(also, labels, strict=True))]
+        return self.spell(f"(SELECT {', '.join(values)} FROM {self.source} {clauses}) AS picked", labels)
 
-    def spell(self, source: str) -> list[Key]:
-        rows = self.session.query(f"SELECT {', '.join(map(self.literal, self.names, self.columns))} FROM {source}")
-        return [tuple(map(_text, row)) for row in rows]
+    def spell(self, source: str, also: Sequence[str]) -> list[Key]:
+        values = [*map(self.literal, self.names, self.columns), *also]
+        return [tuple(map(_text, row)) for row in self.session.query(f"SELECT {', '.join(values)} FROM {source}")]
 
     def count(self, after: Key = (), last: Key = ()) -> int:
         return int(self.session.value(f"SELECT count(*) FROM {self.source} WHERE {self.between(after, last)}"))

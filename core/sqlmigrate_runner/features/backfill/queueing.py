@@ -101,4 +101,8 @@ def _put_off(job: Job, keys: Keys, releases: Sequence[Release], awaited: Sequenc
     if routes and any(job.walked in earlier.reach(routes).grown for earlier in awaited):
         return progress
     # A small table would have been changed by now, and none of its later rows.
-    return Listing(keys, job.version).make(progress)
+    # What an earlier backfill is yet to set cannot be told from an app's write.
+    watched = [name for name in job.reread_columns if not any(earlier.sets(job.walked, name) for earlier in awaited)]
+    if awaited and keys.table.triggers:
+        watched = []
+    return Listing(keys, job.version).make(progress, watched)

@@ -14,7 +14,7 @@ from ..apps.table import Apps
 from .backlog import Backlog
 from .dual_write import objection
 from .table import CLOSED, DONE, QUEUED, WALKED, BackfillRow
-from .walk import Pace, Walk
+from .walk import Pace, Walk, Written
 from .wording import describe, rate, seconds_left
 
 
@@ -41,10 +41,14 @@ def run_backfills(
     *,
     restart: bool = False,
     dual_write_deployed: bool = False,
+    keep_written: bool = False,
 ) -> Iterator[BackfillStatus]:
     """Completes the unfinished backfills in order, or the one of that version, and yields each as it ends."""
     session, backlog = history.session, Backlog(history)
     history.plan()._replace(missing=[]).check(out_of_order=True)
+    written = Written.CHANGE if dual_write_deployed else Written.STOP
+    if keep_written:
+        written = Written.KEEP
     with session.interrupts.deferred():
         for progress in _chosen(backlog, version, restart):
             job = backlog.job(progress.version)
@@ -58,7 +62,7 @@ def run_backfills(
                 confirmed = dual_write_deployed or not (restart or progress.state == QUEUED)
                 if (restart or progress.state != WALKED) and (held := objection(job, releases, confirmed=confirmed)):
                     raise held
-            walk = Walk(Executor(history), job, pace or Pace())
+            walk = Walk(Executor(history), job, pace or Pace(), written)
             yield _status(history, walk.complete(restart=restart))
 
 

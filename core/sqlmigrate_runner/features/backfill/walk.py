@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 from ...database.dialect import Isolation
@@ -13,8 +14,9 @@ from ...database.facts import StoredValues
 from ...engine.executor import Batch, Executor
 from ...engine.explain import explain
 from ...engine.retry import Again, Retry
-from ...errors import DatabaseError, HistoryError, MigrationError, UsageError
+from ...errors import DatabaseError, Held, HistoryError, MigrationError, UsageError
 from .job import Job
+from .keys import rows_of
 from .listing import Listing
 from .queueing import ONE_BATCH
 from .table import DONE, LISTED, QUEUED, RUNNING, WALKED, BackfillQueue, BackfillRow, Key
@@ -35,6 +37,14 @@ class Pace:
     def __post_init__(self) -> None:
         if not (0 < self.batch_seconds <= 3600 and 0 <= self.pause <= 3600):
             raise UsageError("--batch-seconds must be above 0, --pause at least 0, and both at most 3600")
+
+
+class Written(Enum):
+    """What becomes of a listed row in which an app has since written a value that the backfill reads and sets."""
+
+    STOP = auto()
+    CHANGE = auto()
+    KEEP = auto()
 
 
 class Unverified(MigrationError):
@@ -65,7 +75,8 @@ class _Transaction(Batch):
 
 
 class Walk:
-    def __init__(self, executor: Executor, job: Job, pace: Pace) -> None:
+    def __init__(self, executor: Executor, job: Job, pace: Pace, written: Written) -> None:
+        self.written = written
         self.executor, self.job, self.pace, self.session = executor, job, pace, executor.session
         with job.looking():
             self.keys, self.isolation = job.keys(), job.isolation()
@@ -131,7 +142,7 @@ class Walk:
         if progress.state != QUEUED:
             return progress
         if self.job.reads_what_it_sets and not progress.listed:
-            progress = self.listing.make(progress._replace(table_name=self.job.table))
+            progress = self.listing.make(progress._replace(table_name=self.job.table), self.job.reread_columns)
         if progress.listed:
             return progress._replace(state=RUNNING)
         # Later rows are the writers' business, so the walk ends however fast they come.
@@ -162,10 +173,17 @@ class Walk:
 
     def _listed_batch(self, progress: BackfillRow) -> BackfillRow:
         self.size = min(self.size, self.keys.longest_list)
-        rows = self.listing.take(progress, self.size)
+        listed = self.listing.take(progress, self.size)
+        rows, written = self.listing.lock(listed)
+        if written and self.written is Written.STOP:
+            raise _written_since(self.job, listed.watched, written)
+        if self.written is Written.KEEP:
+            kept = set(written)
+            rows = [key for key in rows if key not in kept]
         if rows:
-            self.job.change_exactly(self.keys, rows)
-        return _moved(progress, len(rows), (), ends=progress.rows_done + len(rows) == progress.rows_total)
+            self.job.change(partial(self.keys.among, rows))
+        count = len(listed.keys)
+        return _moved(progress, count, (), ends=progress.rows_done + count == progress.rows_total)
 
     def _locked_batch(self, progress: BackfillRow) -> BackfillRow:
         self.size = min(self.size, self.keys.longest_list)
@@ -181,6 +199,15 @@ class Walk:
         rows = self.size if found else keys.count(after, progress.last_key)
         self.job.change(partial(keys.between, after, found or progress.last_key))
         return _moved(progress, rows, found or progress.last_key, ends=not found)
+
+
+def _written_since(job: Job, columns: Sequence[str], rows: Sequence[Key]) -> Held:
+    return Held(
+        f"{job.file} changes {', '.join(columns)} from its own value, and an app has written that since it was queued",
+        details=[f"The first such rows of {job.table} have the keys {rows_of(rows[:5])}", "Earlier batches stay done"],
+        hint="to leave every such row as the app wrote it, run `backfill run --keep-written`; if what apps write "
+        "needs the change too, or is not harmed by it, run `backfill run --dual-write-deployed`",
+    )
 
 
 def _moved(progress: BackfillRow, rows: int, reached: Key, *, ends: bool) -> BackfillRow:

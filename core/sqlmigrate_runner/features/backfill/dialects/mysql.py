@@ -61,6 +61,11 @@ class MySQLKeys(Keys):
     def literal(self, name: str, column: Column) -> str:
         return next(form for pattern, form in _LITERALS if re.match(pattern, column.type)).format(name)
 
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        literals = (self.literal(self.session.dialect.quote(column.name), column) for column in columns)
+        values = (f"IFNULL(CAST({literal} AS BINARY), 'NULL')" for literal in literals)
+        return f"SHA2(CONCAT_WS(',', {', '.join(values)}), 256)"
+
     def compare(self, names: Sequence[str], operator: str, key: Key) -> str:
         # Spelled out, since a comparison of rows would scan the whole table.
         if len(names) == 1:
@@ -77,8 +82,8 @@ class MySQLKeys(Keys):
         tests = (f"{name} = {value} AND {self.is_in(names[1:], [key[1:] for key in group])}" for value, group in groups)
         return f"({' OR '.join(tests)})"
 
-    def pick(self, clauses: str) -> list[Key]:
-        return self.spell(f"{self.source} {clauses}")
+    def pick(self, clauses: str, also: Sequence[str] = ()) -> list[Key]:
+        return self.spell(f"{self.source} {clauses}", also)
 
     def estimate(self) -> int:
         return int(self.session.value(_ESTIMATE, [self.table.schema, self.table.name]) or self.count())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....database.session import Session
 from ....errors import DatabaseError
 from ....schema.catalog import Catalog, Column
@@ -30,6 +32,11 @@ class PostgresKeys(Keys):
         # A bare literal takes the column's type and collation. JSON spells times alike under every DateStyle.
         timed = column.type.startswith(("date", "timestamp")) and not column.type.endswith("]")
         return f"quote_literal(to_json({name}) #>> '{{}}')" if timed else f"quote_literal({name})"
+
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        # The binary form, since a value's text depends on the time zone and other settings.
+        names = ", ".join(self.session.dialect.quote(column.name) for column in columns)
+        return f"encode(sha256(record_send(ROW({names}))), 'hex')"
 
     def estimate(self) -> int:
         rows = self.session.value("SELECT reltuples::bigint FROM pg_class WHERE oid = to_regclass(?)", [self.source])

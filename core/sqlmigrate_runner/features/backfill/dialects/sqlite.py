@@ -27,6 +27,9 @@ class SQLiteKeys(Keys):
             f"THEN '(X''' || hex({name}) || ''' || '''')' ELSE quote({name}) END"
         )
 
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        return " || ',' || ".join(self.literal(self.session.dialect.quote(column.name), column) for column in columns)
+
     def is_in(self, names: Sequence[str], keys: Sequence[Key]) -> str:
         return super().is_in(names, keys) if len(names) == 1 else f"({', '.join(names)}) IN (VALUES {rows_of(keys)})"
 
