@@ -1,4 +1,4 @@
-"""ALTER TABLE. What an action blocks is reported here, step by step; what it breaks, by `breaking`."""
+"""ALTER TABLE. What an action blocks is reported here as it is read; what it breaks, by breaking.py."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from ..schema.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
 from ..sql.parsing import Cursor, Node, Nodes, Unreadable, bare, separated, spell, words
 from .definitions import (
     attach,
+    constraint_named,
     default_of,
     is_constraint,
     is_volatile,
-    named,
     read_column,
     read_constraint,
     table_charset,
@@ -26,14 +26,16 @@ _WEAK_LOCK = ("VALIDATE", "CLUSTER")
 
 def alter_table(reading: Reading, cursor: Cursor, *, view: bool = False) -> None:
     if_exists = "IF EXISTS" in cursor.take_all("IF EXISTS", "ONLY")
-    if not (table := reading.table_if(cursor.qualified(), if_exists, view=view)):
+    table = reading.table_if(cursor.qualified(), if_exists, view=view)
+    if not table:
         return
     cursor.take("*", "NOWAIT")
     reading.options = words(cursor.nodes)
     actions = reading.rules.actions(cursor.rest())
     if any(action[0].up not in _WEAK_LOCK for action in actions):
-        reading.step.locked.add(table.id)
-    before, failure = len(reading.findings), None
+        reading.transition.locked.add(table.id)
+    before = len(reading.findings)
+    failure = None
     # One action that is not understood must not hide what the others do.
     for action in actions:
         try:
@@ -69,7 +71,7 @@ def _action(reading: Reading, table: Table, cursor: Cursor) -> None:
         space = reading.namespace(reading.rules.stored(cursor.name()))
         move_table(reading, table, *reading.place(space, table.name_parts[-1]))
     elif cursor.take(*reading.rules.rewriting_actions):
-        reading.blocks("table-rewrite", table, cause=f"of {spell(cursor.nodes)[:60]}")
+        reading.report_blocking("table-rewrite", table, cause=f"of {spell(cursor.nodes)[:60]}")
     elif cursor.take(*reading.rules.harmless_actions):
         table.charset = table_charset(reading, cursor.nodes) or table.charset
     else:
@@ -86,20 +88,22 @@ def _add(reading: Reading, table: Table, cursor: Cursor) -> None:
         key = reading.rules.key(column.name)
         if key in table.columns:
             continue
-        domain = reading.anywhere("domain", column.type.name) if column.type and not column.type.array else None
+        domain = reading.object_anywhere("domain", column.type.name) if column.type and not column.type.array else None
         if domain and domain.required:
             column = replace(column, nullable=False)
         for member in reading.schema.family(table):
             own = column if member is table else replace(column, id=new_id())
             reading.touch(member, ("create", own.id))
             member.columns.setdefault(key, own)
-        reading.added.add(column.id)
+        reading.added_columns.add(column.id)
         if column.stored:
-            reading.blocks("table-rewrite/generated", table, [column.name], cause="a stored value is computed")
+            reading.report_blocking("table-rewrite/generated", table, [column.name], cause="a stored value is computed")
         elif domain and domain.checked:
-            reading.blocks("table-rewrite/domain", table, [column.name], cause=f"{domain.name} has a constraint")
+            reading.report_blocking(
+                "table-rewrite/domain", table, [column.name], cause=f"{domain.name} has a constraint"
+            )
         elif cause := reading.rules.adding_rewrites(table, column, is_volatile(reading, table, column), words(item)):
-            reading.blocks("table-rewrite/default", table, [column.name], cause=cause)
+            reading.report_blocking("table-rewrite/default", table, [column.name], cause=cause)
         for nodes in constraints:
             add_constraint(reading, table, nodes, column)
 
@@ -109,29 +113,30 @@ def add_constraint(reading: Reading, table: Table, nodes: Nodes, on: Column | No
         _adopt_index(reading, table, nodes)
         return
     constraint = read_constraint(reading, table, nodes, on)
-    if (" IF NOT EXISTS " in words(nodes) or reading.depth) and named(reading, table, constraint.name):
+    if (" IF NOT EXISTS " in words(nodes) or reading.depth) and constraint_named(reading, table, constraint.name):
         return
     constraint = attach(reading, table, constraint)
-    columns, facts = table.names(constraint.columns), {"name": constraint.name, "definition": constraint.text}
+    columns = table.names(constraint.columns)
+    facts = {"name": constraint.name, "definition": constraint.text}
     if constraint.kind in (CHECK, FOREIGN_KEY):
         if constraint.valid and reading.rules.validation_blocks(reading, constraint, on):
-            if on:
-                prefix = f"FOREIGN KEY ({reading.rules.quote(on.name)}) " * (constraint.kind == FOREIGN_KEY)
-                facts["definition"] = prefix + constraint.text
-            reading.blocks(f"blocking-validation/{constraint.kind}", table, columns, **facts)
+            if on and constraint.kind == FOREIGN_KEY:
+                facts["definition"] = f"FOREIGN KEY ({reading.rules.quote(on.name)}) {constraint.text}"
+            reading.report_blocking(f"blocking-validation/{constraint.kind}", table, columns, **facts)
     elif reading.rules.index_blocks(words(nodes), reading.options):
-        reading.blocks(f"blocking-index/{constraint.kind}", table, columns, **facts)
+        reading.report_blocking(f"blocking-index/{constraint.kind}", table, columns, **facts)
 
 
 def _adopt_index(reading: Reading, table: Table, nodes: Nodes) -> None:
     index_name = reading.rules.stored(nodes[-1])
-    if not (index := named(reading, table, index_name)):
+    index = constraint_named(reading, table, index_name)
+    if not index:
         raise Unreadable(f"the index {index_name} is not known")
     kind = PRIMARY_KEY if " PRIMARY KEY " in words(nodes) else UNIQUE
     if kind == PRIMARY_KEY:
         for column in list(table.columns.values()):
             if column.id in index.columns:
-                _require(reading, table, column)
+                _set_not_null(reading, table, column)
     reading.touch(table)
     table.constraints.remove(index)
     name = reading.rules.stored(nodes[1]) if nodes[0].up == "CONSTRAINT" else index.name
@@ -139,35 +144,36 @@ def _adopt_index(reading: Reading, table: Table, nodes: Nodes) -> None:
 
 
 def _validate(reading: Reading, table: Table, name: str) -> None:
-    constraint = named(reading, table, name)
-    if table.id in reading.step.locked and not (constraint and constraint.valid):
-        reading.blocks("blocking-validation/locked", table, name=reading.rules.quote(name))
+    constraint = constraint_named(reading, table, name)
+    if table.id in reading.transition.locked and not (constraint and constraint.valid):
+        reading.report_blocking("blocking-validation/locked", table, name=reading.rules.quote(name))
     if constraint:
-        _swap(reading, table, constraint, replace(constraint, valid=True))
+        _replace_constraint(reading, table, constraint, replace(constraint, valid=True))
 
 
-def _swap(reading: Reading, table: Table, old: Constraint, new: Constraint) -> None:
+def _replace_constraint(reading: Reading, table: Table, old: Constraint, new: Constraint) -> None:
     reading.touch(table)
     table.constraints[table.constraints.index(old)] = new
     reading.schema.indexes[table.key[0], reading.rules.key(new.name)] = table
 
 
 def rename_constraint(reading: Reading, table: Table, old: str, new: str) -> None:
-    if constraint := named(reading, table, old):
-        _swap(reading, table, constraint, replace(constraint, name=new))
+    if constraint := constraint_named(reading, table, old):
+        _replace_constraint(reading, table, constraint, replace(constraint, name=new))
 
 
 def _drop(reading: Reading, table: Table, cursor: Cursor) -> None:
     if cursor.take("PRIMARY KEY"):
         drop_constraint(reading, table, "PRIMARY")
         if " ADD PRIMARY KEY " not in reading.options:
-            reading.blocks("table-rewrite", table, cause="it is left without a primary key")
+            reading.report_blocking("table-rewrite", table, cause="it is left without a primary key")
     elif cursor.take("CONSTRAINT", "FOREIGN KEY", "CHECK", *reading.rules.index_words):
         cursor.take("IF EXISTS")
         drop_constraint(reading, table, reading.rules.stored(cursor.name()))
     else:
         if_exists = "IF EXISTS" in cursor.take_all("COLUMN", "IF EXISTS")
-        name, cascade = cursor.name(), cursor.take("CASCADE", "RESTRICT") == "CASCADE"
+        name = cursor.name()
+        cascade = cursor.take("CASCADE", "RESTRICT") == "CASCADE"
         if cursor:
             raise cursor.unknown()
         for member in reading.schema.family(table):
@@ -182,10 +188,11 @@ def _rename(reading: Reading, table: Table, cursor: Cursor) -> None:
         rename_constraint(reading, table, old, reading.rules.stored(cursor.name()))
     elif cursor.take("TO", "AS") or (cursor.peek().up != "COLUMN" and cursor.peek(1).up != "TO"):
         parts = cursor.qualified()
-        target = (
-            reading.locate(parts) if len(parts) > 1 else reading.place(table.key[0], reading.rules.stored(parts[0]))
-        )
-        move_table(reading, table, *target)
+        if len(parts) > 1:
+            key, table_name = reading.locate(parts)
+        else:
+            key, table_name = reading.place(table.key[0], reading.rules.stored(parts[0]))
+        move_table(reading, table, key, table_name)
     else:
         if_exists = "IF EXISTS" in cursor.take_all("COLUMN", "IF EXISTS")
         name = cursor.name()
@@ -201,7 +208,7 @@ def _alter_column(reading: Reading, table: Table, cursor: Cursor) -> None:
     if reading.depth and not reading.column_if(table, name, True):
         return
     if cursor.take("SET NOT NULL"):
-        _require(reading, table, reading.column(table, name))
+        _set_not_null(reading, table, reading.column(table, name))
     elif cursor.take("DROP NOT NULL"):
         reading.alter(table, reading.column(table, name), "null", nullable=True)
     elif action := cursor.take("SET DEFAULT", "DROP DEFAULT", "DROP IDENTITY", "DROP EXPRESSION"):
@@ -219,7 +226,9 @@ def _alter_column(reading: Reading, table: Table, cursor: Cursor) -> None:
     elif cursor.take("SET DATA TYPE", "TYPE"):
         _set_type(reading, table, reading.column(table, name), cursor)
     elif cursor.take("SET EXPRESSION"):
-        reading.blocks("table-rewrite", table, [reading.rules.stored(name)], cause="a stored value is computed again")
+        reading.report_blocking(
+            "table-rewrite", table, [reading.rules.stored(name)], cause="a stored value is computed again"
+        )
     elif not cursor.take("SET", "RESET", "RESTART", "OPTIONS"):
         raise cursor.unknown()
 
@@ -229,10 +238,10 @@ def _keeps_identity(column: Column) -> bool:
     return column.identity and column.type is not None and "serial" not in column.type.text.lower()
 
 
-def _require(reading: Reading, table: Table, column: Column) -> None:
+def _set_not_null(reading: Reading, table: Table, column: Column) -> None:
     if column.nullable and reading.rules.not_null_blocks(table.proves_not_null(column)):
         check = reading.rules.quote(f"{column.name}_not_null")
-        reading.blocks("blocking-validation/not null", table, [column.name], name=check)
+        reading.report_blocking("blocking-validation/not null", table, [column.name], name=check)
     reading.alter(table, column, "null", nullable=False)
 
 
@@ -241,7 +250,7 @@ def _set_type(reading: Reading, table: Table, old: Column, cursor: Cursor) -> No
     collation = reading.key_of(cursor.qualified()[-1]) if cursor.take("COLLATE") else None
     new = reading.alter(table, old, "type", type=type, collation=collation)
     if cursor and not _only_casts(reading, bare(cursor.rest()[1:]), new):
-        reading.blocks("table-rewrite/type", table, [old.name], cause="USING computes each value anew")
+        reading.report_blocking("table-rewrite/type", table, [old.name], cause="USING computes each value anew")
     else:
         _retyped(reading, table, old, new)
     if old.type is None and not reading.is_new(table):
@@ -250,8 +259,10 @@ def _set_type(reading: Reading, table: Table, old: Column, cursor: Cursor) -> No
 
 def _only_casts(reading: Reading, using: Nodes, column: Column) -> bool:
     """Whether USING gives the column as it is, or cast to its new type."""
-    is_call = len(using) == 2 and using[0].up == "CAST"
-    value, *casts = separated(using[1].items, "AS") if is_call else separated(using, "::") or [[]]
+    if len(using) == 2 and using[0].up == "CAST":
+        value, *casts = separated(using[1].items, "AS")
+    else:
+        value, *casts = separated(using, "::") or [[]]
     same = len(value) == 1 and reading.key_of(value[0]) == reading.rules.key(column.name)
     return same and all(reading.rules.type(cast) == column.type for cast in casts)
 
@@ -262,11 +273,13 @@ def _retyped(reading: Reading, table: Table, old: Column, new: Column) -> None:
     if reading.rules.retyping_rewrites(reading, table, old, new):
         charset = f" in {new.charset}" if new.charset not in (None, old.charset) else ""
         cause = f"{old.name} is converted to {new.type.text}{charset}"
-        reading.blocks("table-rewrite/type", table, [old.name], cause=cause)
+        reading.report_blocking("table-rewrite/type", table, [old.name], cause=cause)
         return
     for constraint in table.constraints:
         if old.id in constraint.columns and (rule := reading.rules.retyping_redoes(constraint, old, new)):
-            reading.blocks(f"{rule}/retyped", table, [old.name], name=constraint.name, definition=constraint.text)
+            reading.report_blocking(
+                f"{rule}/retyped", table, [old.name], name=constraint.name, definition=constraint.text
+            )
 
 
 def redefine(reading: Reading, table: Table, name: Node, cursor: Cursor, *, keep_default: bool = False) -> None:
@@ -276,11 +289,11 @@ def redefine(reading: Reading, table: Table, name: Node, cursor: Cursor, *, keep
     if old.name != new.name:
         old = rename_column(reading, table, old, new.name)
     in_key = table.primary_key is not None and old.id in table.primary_key.columns
-    new = replace(new, born=old.born, id=old.id, sources=old.sources, nullable=new.nullable and not in_key)
+    new = replace(new, created_in=old.created_in, id=old.id, sources=old.sources, nullable=new.nullable and not in_key)
     if keep_default:
         new = replace(new, default=old.default, identity=old.identity)
     if old.nullable and not new.nullable:
-        _require(reading, table, old)
+        _set_not_null(reading, table, old)
     reading.touch(table, *((aspect, old.id) for aspect in ("type", "null", "default")))
     table.columns[reading.rules.key(new.name)] = new
     _retyped(reading, table, old, new)

@@ -1,4 +1,4 @@
-"""Compares the schema before a step with the one after it, which is all that a running application can see."""
+"""Compares the schema before a transition with the one after it, which is all that a running application can see."""
 
 from __future__ import annotations
 
@@ -6,58 +6,62 @@ from dataclasses import replace
 
 from ..schema.catalog import CHECK, FOREIGN_KEY, PRIMARY_KEY
 from .definitions import is_volatile
-from .model import HISTORY, INDEX, Column, Constraint, Key, Site, Table, Thing
+from .model import HISTORY, INDEX, Column, Constraint, Key, SchemaObject, Site, Table
 from .queries import reads
 from .reading import Reading, Transition
 
 
-def end_step(reading: Reading) -> None:
-    step = reading.step
+def end_transition(reading: Reading) -> None:
+    transition = reading.transition
     if reading.deployment != HISTORY:
-        existed = {old.id for old in step.tables.values() if old}
-        for key, old in step.tables.items():
+        existed = {old.id for old in transition.tables.values() if old}
+        for key, old in transition.tables.items():
             new = reading.schema.tables.get(key)
             if old:
-                _table(reading, old, new)
+                _compare_table(reading, old, new)
             elif new and new.id not in existed:
                 reading.note("create", new, None, _site(reading, "create", new.id))
-        for name, thing in step.things.items():
-            if thing and not reading.is_new(thing):
-                _thing(reading, name, thing)
-    reading.step = Transition()
+        for name, item in transition.objects.items():
+            if item and not reading.is_new(item):
+                _compare_object(reading, name, item)
+    reading.transition = Transition()
 
 
 def _site(reading: Reading, aspect: str, *ids: object) -> Site:
     """The statement that last did this to the first of the ids, or else created it; and so on for the others."""
     keys = ((what, id) for id in ids for what in (aspect, "create"))
-    return next(filter(None, map(reading.step.sites.get, keys)), reading.site)
+    return next(filter(None, map(reading.transition.sites.get, keys)), reading.site)
 
 
-def _thing(reading: Reading, key: tuple[str, Key], old: Thing) -> None:
-    new, site = reading.schema.things.get(key), _site(reading, "drop", key)
+def _compare_object(reading: Reading, key: tuple[str, Key], old: SchemaObject) -> None:
+    new = reading.schema.objects.get(key)
+    site = _site(reading, "drop", key)
     if new:
-        reading.schema.things[key] = replace(new, born=old.born)
+        reading.schema.objects[key] = replace(new, created_in=old.created_in)
         if lost := [value for value in old.values if value not in new.values]:
             reading.report("change-enum", site=site, name=old.name, values=", ".join(map(repr, lost)))
-    elif not old.internal and ("unused", key) not in reading.step.sites:
+    elif not old.internal and ("unused", key) not in reading.transition.sites:
         reading.report("drop-object", site=site, kind=key[0], name=old.name)
 
 
-def _table(reading: Reading, old: Table, new: Table | None) -> None:
-    if new is None and reading.schema.holds(moved := reading.step.touched[old.id]):
+def _compare_table(reading: Reading, old: Table, new: Table | None) -> None:
+    # The same table as it now is, which may have another name or be gone.
+    moved = reading.transition.touched[old.id]
+    if new is None and reading.schema.holds(moved):
         site = _site(reading, "rename", old.id)
         reading.note("rename", old, None, site, to=moved.name, rule="rename-table")
         reading.report("rename-table", old, site=site, to=moved.name)
         _break_views(reading, old, None, site, renamed=True)
         new = moved
     if new is None:
-        rule, site = "drop-view" if old.view else "drop-table", _site(reading, "drop", old.id)
+        rule = "drop-view" if old.view else "drop-table"
+        site = _site(reading, "drop", old.id)
         reading.note("drop", old, None, site, rule=rule)
         reading.report(rule, old, site=site)
         _break_views(reading, old, None, site)
-    elif old.key not in reading.supposed or old.id == new.id:
+    elif old.key not in reading.dropped_in_case or old.id == new.id:
         _Comparison(reading, old, new).run()
-        if new.view and not old.view and reading.schema.holds(moved := reading.step.touched[old.id]):
+        if new.view and not old.view and reading.schema.holds(moved):
             # Old writers reach the renamed table through the view that has its name.
             _Comparison(reading, old, moved, names=False).run()
 
@@ -66,7 +70,9 @@ def _break_views(reading: Reading, table: Table, column: str | None, site: Site,
     """A server that keeps no track of what views need leaves them in place, to fail when they are read."""
     if reading.rules.cascades or (renamed and reading.rules.views_follow_renames):
         return
-    views, broken = list(reading.schema.views.values()), [(table, column)]
+    views = list(reading.schema.views.values())
+    # Grows on the way, since a broken view breaks those that read it.
+    broken = [(table, column)]
     for gone, name in broken:
         for view in [view for view in views if view is not gone and reads(reading, view, gone, name)]:
             views.remove(view)
@@ -85,19 +91,19 @@ class _Comparison:
         self.reading, self.old, self.new, self.names = reading, old, new, names
         self.replaced = old.id != new.id
         self.emptied = self.replaced and not old.view and old.id not in new.sources
-        # For each column that lives on, its id before by its id after.
-        self.was: dict[int, int] = {}
+        # For each column that lives on, from its new id to its old one.
+        self.old_ids: dict[int, int] = {}
 
     def run(self) -> None:
         reading, old, new = self.reading, self.old, self.new
         if self.replaced:
             self._replacement()
         if self.replaced or new.view:
-            new.born = min(new.born, old.born)
+            new.created_in = min(new.created_in, old.created_in)
         for key, column in old.columns.items():
             self._follow(key, column)
         for column in new.columns.values():
-            if column.id not in self.was and (old.complete or not self.replaced):
+            if column.id not in self.old_ids and (old.complete or not self.replaced):
                 site = self._site("null", column)
                 reading.note("create", new, column, self._site("create", column))
                 if column.required and not new.view:
@@ -107,7 +113,7 @@ class _Comparison:
 
     def _replacement(self) -> None:
         reading, old = self.reading, self.old
-        site = reading.step.sites.get(("drop", old.id)) or _site(reading, "rename", old.id)
+        site = reading.transition.sites.get(("drop", old.id)) or _site(reading, "rename", old.id)
         if self.emptied:
             reading.note("truncate", old, None, site)
             reading.report("truncate-table", old, site=site)
@@ -125,10 +131,10 @@ class _Comparison:
         reading, old, new = self.reading, self.old, self.new
         namesake = new.columns.get(key)
         if namesake is before:
-            self.was[before.id] = before.id
+            self.old_ids[before.id] = before.id
             return
         after = namesake if namesake and self._continues(before, namesake) else self._successor(before)
-        gone = reading.step.sites.get(("drop", before.id)) or _site(reading, "drop", old.id, new.id)
+        gone = reading.transition.sites.get(("drop", before.id)) or _site(reading, "drop", old.id, new.id)
         if not after and not self.names:
             return
         if not after:
@@ -140,15 +146,15 @@ class _Comparison:
             elif not reading.is_new(old):
                 reading.report("unreadable", site=gone, cause=f"the columns that {old.name} now has are not known")
             if namesake:
-                self.was[namesake.id] = before.id
+                self.old_ids[namesake.id] = before.id
             return
         if after is not namesake and self.names:
-            site = reading.step.sites.get(("rename", before.id), gone)
+            site = reading.transition.sites.get(("rename", before.id), gone)
             reading.note("rename", old, before, site, to=after.name, rule="rename-column")
             self._report("rename-column", before, site, to=reading.rules.quote(after.name))
             _break_views(reading, old, before.name, site, renamed=not self.replaced)
-        self.was[after.id] = before.id
-        new.columns[reading.rules.key(after.name)] = replace(after, born=before.born)
+        self.old_ids[after.id] = before.id
+        new.columns[reading.rules.key(after.name)] = replace(after, created_in=before.created_in)
         if not new.view:
             self._type(before, after)
             self._nulls(before, after)
@@ -162,7 +168,7 @@ class _Comparison:
     def _successor(self, before: Column) -> Column | None:
         for key, column in self.new.columns.items():
             copied = self.replaced and not self.new.view and key not in self.old.columns
-            if column.id == before.id or (copied and before.id in column.sources and column.id not in self.was):
+            if column.id == before.id or (copied and before.id in column.sources and column.id not in self.old_ids):
                 return column
         return None
 
@@ -171,7 +177,7 @@ class _Comparison:
             self.reading.report(case, self.old, [column.name], site, **facts)
 
     def _type(self, before: Column, after: Column) -> None:
-        if before.id == after.id and ("type", after.id) not in self.reading.step.sites:
+        if before.id == after.id and ("type", after.id) not in self.reading.transition.sites:
             return
         site = self._site("type", after)
         if before.type and after.type and (before.type, before.charset) != (after.type, after.charset):
@@ -189,7 +195,7 @@ class _Comparison:
         reading = self.reading
         if before.nullable and not after.nullable:
             site = self._site("null", after)
-            reading.note("constrain", self.new, replace(after, born=before.born), site)
+            reading.note("constrain", self.new, replace(after, created_in=before.created_in), site)
             if self.old.proves_not_null(before) or reading.is_verified(self.new, after.name):
                 return
             if not reading.is_new(before):
@@ -202,14 +208,15 @@ class _Comparison:
     def _constraints(self) -> None:
         reading, old, new = self.reading, self.old, self.new
         key, new_key = old.primary_key, new.primary_key
-        rekeyed = key and set(key.columns) != set(new_key.moved(self.was).columns if new_key else ())
+        new_key_columns = new_key.moved(self.old_ids).columns if new_key else ()
+        rekeyed = key and set(key.columns) != set(new_key_columns)
         if key and rekeyed:
             site = _site(reading, "key", new_key.id if new_key else None, new.id)
             reading.report("change-primary-key", old, old.names(key.columns), site)
         known = {constraint.id for constraint in old.constraints}
         columns = {column.id: column for column in new.columns.values()}
         for constraint in new.constraints:
-            if constraint.id in known or constraint.kind == INDEX or self._is_implied(constraint.moved(self.was)):
+            if constraint.id in known or constraint.kind == INDEX or self._is_implied(constraint.moved(self.old_ids)):
                 continue
             site = _site(reading, "create", constraint.id)
             covered = [columns[id] for id in constraint.columns if id in columns]
@@ -220,6 +227,7 @@ class _Comparison:
                 reading.report(rule, old, [column.name for column in covered], site, definition=constraint.text)
 
     def _is_implied(self, new: Constraint) -> bool:
+        """Whether the table demanded as much before."""
         for old in self.old.constraints:
             if old.unique and new.unique and old.valid and not (old.lenient and not new.lenient):
                 plain = not old.shape and new.shape[:1] in ((), ("WHERE",))

@@ -7,8 +7,17 @@ from dataclasses import replace
 from ..schema.catalog import UNIQUE
 from ..sql.parsing import Cursor, Node, Nodes, outer_words, separated, spell, words
 from . import queries
-from .definitions import attach, is_constraint, named, read_column, read_constraint, read_keys, sees_null, table_charset
-from .model import INDEX, TEMPORARY, Column, Constraint, Table, Thing, new_id
+from .definitions import (
+    attach,
+    constraint_named,
+    is_constraint,
+    read_column,
+    read_constraint,
+    read_keys,
+    sees_null,
+    table_charset,
+)
+from .model import INDEX, TEMPORARY, Column, Constraint, SchemaObject, Table, new_id
 from .reading import Reading
 
 _OBJECTS = frozenset(
@@ -33,12 +42,7 @@ def create(reading: Reading, cursor: Cursor) -> None:
     elif kind in ("FUNCTION", "PROCEDURE", "PROC"):
         _function(reading, cursor)
     elif kind in ("TYPE", "DOMAIN", "SEQUENCE"):
-        key, name = reading.locate(cursor.qualified())
-        values = tuple(v[0].value for v in separated(cursor.bracket() or ())) if cursor.take("AS ENUM") else ()
-        said = outer_words(cursor.rest()) if kind == "DOMAIN" else ""
-        checked, required = " CHECK " in said or " NOT NULL " in said, " NOT NULL " in said and " DEFAULT " not in said
-        thing = Thing(name, reading.deployment, values, checked=checked, required=required)
-        reading.put_thing((kind.lower(), key), thing)
+        _type_or_sequence(reading, cursor, kind.lower())
     elif kind in ("SCHEMA", "DATABASE"):
         reading.schema.namespaces.add(reading.namespace(reading.rules.stored(cursor.name())))
         if "REPLACE" in modifiers or any(node.up == "CREATE" for node in cursor.rest()):
@@ -47,7 +51,21 @@ def create(reading: Reading, cursor: Cursor) -> None:
     elif kind == "TRIGGER":
         cursor.until({"ON"})
         if cursor.take("ON") and (table := reading.find(cursor.qualified())):
-            reading.step.locked.add(table.id)
+            reading.transition.locked.add(table.id)
+
+
+def _type_or_sequence(reading: Reading, cursor: Cursor, kind: str) -> None:
+    key, name = reading.locate(cursor.qualified())
+    labels = separated(cursor.bracket() or ()) if cursor.take("AS ENUM") else []
+    said = outer_words(cursor.rest()) if kind == "domain" else ""
+    made = SchemaObject(
+        name,
+        reading.deployment,
+        values=tuple(label[0].value for label in labels),
+        checked=" CHECK " in said or " NOT NULL " in said,
+        required=" NOT NULL " in said and " DEFAULT " not in said,
+    )
+    reading.put_object((kind, key), made)
 
 
 def begin_table(reading: Reading, parts: Nodes, modifiers: set[str], *, view: bool = False) -> Table | None:
@@ -70,25 +88,30 @@ def fill_from(reading: Reading, table: Table, query: Nodes, names: Nodes | None 
     for source in queries.tables_read(reading, query):
         table.sources |= source.sources | {source.id}
     if table.view:
-        table.uses, table.mentions = queries.uses(reading, query, found), frozenset(reading.mentions(query))
+        table.uses = queries.uses(reading, query, found)
+        table.mentions = frozenset(reading.mentions(query))
         table.query = query
 
 
 def _relation(reading: Reading, cursor: Cursor, modifiers: set[str], *, view: bool) -> None:
-    if not (table := begin_table(reading, cursor.qualified(), modifiers, view=view)):
+    table = begin_table(reading, cursor.qualified(), modifiers, view=view)
+    if not table:
         return
-    items = None if cursor.peek().items and cursor.peek().items[0].up == "SELECT" else cursor.bracket()
+    query_in_brackets = cursor.peek().items and cursor.peek().items[0].up == "SELECT"
+    items = None if query_in_brackets else cursor.bracket()
     options = cursor.until({"AS", "SELECT"})
     table.charset = table_charset(reading, options)
     if cursor or (len(options) == 1 and options[0].up == "("):
         cursor.take("AS")
         typed = any(len(item) > 1 for item in separated(items or ()))
         fill_from(reading, table, cursor.rest() or options, None if typed else items)
-        items = items if typed else None
+        if not typed:
+            items = None
     if replaced := reading.schema.tables.get(table.key):
         reading.remove(replaced)
-        # What depends on a view goes on depending on its replacement.
-        table.id = replaced.id if view else table.id
+        if view:
+            # What depends on a view goes on depending on its replacement.
+            table.id = replaced.id
     reading.put(table)
     if "VIRTUAL" in modifiers or (options and options[0].up == "OF"):
         table.complete = False
@@ -112,7 +135,7 @@ def _copy_columns(reading: Reading, table: Table, original: Table) -> None:
     table.charset = table.charset or original.charset
     ids = {}
     for key, column in original.columns.items():
-        table.columns[key] = replace(column, born=reading.deployment, id=new_id(), sources=frozenset())
+        table.columns[key] = replace(column, created_in=reading.deployment, id=new_id(), sources=frozenset())
         ids[column.id] = table.columns[key].id
     table.constraints += (constraint.moved(ids) for constraint in original.constraints)
 
@@ -142,7 +165,8 @@ def _index(reading: Reading, cursor: Cursor, modifiers: set[str]) -> None:
     cursor.next()
     only = cursor.take("ONLY")
     table = reading.table(cursor.qualified())
-    if (if_not_exists or reading.depth) and (existing := named(reading, table, name)) and existing.valid:
+    existing = constraint_named(reading, table, name) if if_not_exists or reading.depth else None
+    if existing and existing.valid:
         return
     cursor.until({"("})
     makes_values = sees_null(words(cursor.peek().items))
@@ -157,10 +181,13 @@ def _index(reading: Reading, cursor: Cursor, modifiers: set[str]) -> None:
     )
     index = attach(reading, table, index)
     if not concurrently:
-        reading.step.locked.add(table.id)
+        reading.transition.locked.add(table.id)
     if not (concurrently or only) and reading.rules.index_blocks(reading.options, reading.options):
-        head, tail = spell(cursor.nodes[:after_index]), spell(cursor.nodes[after_index:])
-        reading.blocks("blocking-index/create", table, table.names(columns), head=head, tail=tail, name=index.name)
+        head = spell(cursor.nodes[:after_index])
+        tail = spell(cursor.nodes[after_index:])
+        reading.report_blocking(
+            "blocking-index/create", table, table.names(columns), head=head, tail=tail, name=index.name
+        )
 
 
 def _function(reading: Reading, cursor: Cursor) -> None:
@@ -168,12 +195,12 @@ def _function(reading: Reading, cursor: Cursor) -> None:
     cursor.bracket()
     rest = cursor.rest()
     said = words(rest[:40])
-    thing = Thing(
+    made = SchemaObject(
         name,
         reading.deployment,
         volatile=" IMMUTABLE " not in said and " STABLE " not in said,
         source=reading.rules.routine_source(rest),
         internal=" RETURNS TRIGGER " in said or " RETURNS EVENT_TRIGGER " in said,
     )
-    old = reading.schema.things.get(("function", key)) or reading.step.things.get(("function", key))
-    reading.put_thing(("function", key), replace(thing, born=old.born) if old else thing)
+    old = reading.schema.objects.get(("function", key)) or reading.transition.objects.get(("function", key))
+    reading.put_object(("function", key), replace(made, created_in=old.created_in) if old else made)

@@ -22,7 +22,8 @@ _SEES_NULL = "IS COALESCE IFNULL ISNULL NUM_NONNULLS NUM_NULLS CONCAT CASE <=>".
 
 
 def type_nodes(cursor: Cursor) -> Nodes:
-    start, nodes = cursor.at, cursor.until(_COLUMN_WORDS)
+    start = cursor.at
+    nodes = cursor.until(_COLUMN_WORDS)
     # CHARACTER and SET are each a type, and only together end one.
     for at in range(len(nodes) - 1):
         if nodes[at + 1].up == "SET":
@@ -37,14 +38,16 @@ def default_of(nodes: Nodes) -> Nodes | None:
 
 def read_column(reading: Reading, table: Table, cursor: Cursor) -> tuple[Column, list[list[Node]]]:
     """The column, and the constraints within its definition, for `read_constraint`."""
-    name, declared = reading.rules.stored(cursor.name()), type_nodes(cursor)
+    name = reading.rules.stored(cursor.name())
+    declared = type_nodes(cursor)
     values: dict[str, Any] = {}
     if declared and declared[0].up in _SERIALS:
         values |= {"identity": True, "nullable": False}
     constraints: list[list[Node]] = []
     label: Nodes = ()
     while cursor:
-        start, word = cursor.at, cursor.next().up
+        start = cursor.at
+        word = cursor.next().up
         if word == "CONSTRAINT":
             label = (cursor.nodes[start], cursor.name())
             continue
@@ -86,7 +89,8 @@ def is_volatile(reading: Reading, table: Table, column: Column) -> bool:
     """Whether each row may get another value. A function that is not known may give one."""
     for name in calls(column.default or ()):
         function = reading.function(name)
-        if function.volatile if function else name.text.lower() not in reading.rules.stable_functions:
+        volatile = function.volatile if function else name.text.lower() not in reading.rules.stable_functions
+        if volatile:
             return True
     if reading.rules.defaults_read_columns and table.columns.keys() & set(reading.mentions(column.default or ())):
         return True
@@ -102,7 +106,8 @@ def is_constraint(reading: Reading, cursor: Cursor) -> bool:
 
 def read_constraint(reading: Reading, table: Table, nodes: Nodes, on: Column | None = None) -> Constraint:
     """`on` is the column within whose definition it stands."""
-    cursor, name = Cursor(nodes), ""
+    cursor = Cursor(nodes)
+    name = ""
     if cursor.take("CONSTRAINT"):
         cursor.take("IF NOT EXISTS")
         if cursor.peek().up not in ("PRIMARY", "UNIQUE", "FOREIGN", "CHECK"):
@@ -126,7 +131,8 @@ def read_constraint(reading: Reading, table: Table, nodes: Nodes, on: Column | N
         cursor.take_all(*reading.rules.index_words, "IF NOT EXISTS", "CLUSTERED", "NONCLUSTERED")
         if cursor.peek().is_name and cursor.peek().up not in ("USING", "NULLS"):
             index_name = reading.rules.stored(cursor.name())
-            name = (name or index_name) if kind == FOREIGN_KEY else index_name
+            if kind != FOREIGN_KEY or not name:
+                name = index_name
         cursor.until({"("})
         columns, shape = read_keys(reading, table, cursor)
     if kind == FOREIGN_KEY:
@@ -134,7 +140,8 @@ def read_constraint(reading: Reading, table: Table, nodes: Nodes, on: Column | N
         cursor.next()
         target = cursor.qualified()
         found = reading.find(target)
-        shape = (found.key if found else reading.locate(target)[0])[1:]
+        _, target_name = found.key if found else reading.locate(target)[0]
+        shape = (target_name,)
     lenient = " NULLS NOT DISTINCT " not in said and (kind != UNIQUE or reading.rules.nulls_are_distinct)
     clustered = reading.rules.clusters(kind, said)
     return Constraint(name, kind, columns, valid, shape, lenient=lenient, text=spell(body), clustered=clustered)
@@ -177,9 +184,11 @@ def _passes_if_null(reading: Reading, column: Column, condition: Nodes) -> bool:
     key = reading.rules.key(column.name)
     if key not in reading.mentions(condition) or " CASE " in words(condition):
         return False
-    if len(choices := separated(bare(condition), "OR")) > 1:
+    choices = separated(bare(condition), "OR")
+    if len(choices) > 1:
         return any(_passes_if_null(reading, column, choice) for choice in choices)
-    if len(parts := conjuncts(condition)) > 1:
+    parts = conjuncts(condition)
+    if len(parts) > 1:
         return all(_passes_if_null(reading, column, part) for part in parts)
     said = words(bare(condition)[1:])
     return said == " IS NULL " or not sees_null(f" {bare(condition)[0].up}{said}")
@@ -212,7 +221,7 @@ def attach(reading: Reading, table: Table, constraint: Constraint) -> Constraint
     return constraint
 
 
-def named(reading: Reading, table: Table, name: str) -> Constraint | None:
+def constraint_named(reading: Reading, table: Table, name: str) -> Constraint | None:
     key = reading.rules.key
     return next((constraint for constraint in table.constraints if key(constraint.name) == key(name)), None)
 

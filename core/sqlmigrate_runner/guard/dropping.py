@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from ..schema.catalog import FOREIGN_KEY
 from ..sql.parsing import Cursor, Nodes, Unreadable, separated, spell, words
-from .definitions import named
-from .model import HISTORY, Column, Constraint, Key, Table, Thing
+from .definitions import constraint_named
+from .model import HISTORY, Column, Constraint, Key, SchemaObject, Table
 from .reading import Reading
 
-THINGS = {
+OBJECT_KINDS = {
     **dict.fromkeys(("FUNCTION", "PROCEDURE", "PROC", "ROUTINE"), "function"),
     **{kind: kind.lower() for kind in ("TYPE", "DOMAIN", "SEQUENCE")},
 }
@@ -28,23 +28,23 @@ def drop(reading: Reading, cursor: Cursor) -> None:
     cascade = cursor.nodes[-1].up == "CASCADE"
     if cursor.peek().up in _HARMLESS or temporary or (cursor.peek().up in _DEPENDED_ON and not cascade):
         return
-    kind = cursor.take("TABLE", "TABLES", "VIEW", "INDEX", "SCHEMA", "DATABASE", *THINGS)
+    kind = cursor.take("TABLE", "TABLES", "VIEW", "INDEX", "SCHEMA", "DATABASE", *OBJECT_KINDS)
     if not kind:
         raise Unreadable(f"what `{spell(cursor.nodes)[:60]}` takes with it is not known")
     if_exists = "IF EXISTS" in cursor.take_all("CONCURRENTLY", "IF EXISTS")
     for item in map(Cursor, separated(cursor.rest())):
         parts = item.qualified()
         if kind == "INDEX":
-            _index(reading, parts, item)
-        elif kind in THINGS:
-            _thing(reading, THINGS[kind], parts, if_exists, cascade)
+            _drop_index(reading, parts, item)
+        elif kind in OBJECT_KINDS:
+            _drop_object(reading, OBJECT_KINDS[kind], parts, if_exists, cascade)
         elif kind in ("SCHEMA", "DATABASE"):
-            _namespace(reading, reading.rules.stored(parts[-1]), cascade or reading.rules.drops_full_schemas)
+            _drop_namespace(reading, reading.rules.stored(parts[-1]), cascade or reading.rules.drops_full_schemas)
         else:
             known = reading.find(parts)
             if table := reading.table_if(parts, if_exists, view=kind == "VIEW"):
                 if not known and (if_exists or reading.depth):
-                    reading.supposed[table.key] = table.name
+                    reading.dropped_in_case[table.key] = table.name
                 drop_table(reading, table, cascade)
 
 
@@ -70,10 +70,10 @@ def drop_column(reading: Reading, table: Table, column: Column, cascade: bool) -
 
 def drop_constraint(reading: Reading, table: Table, name: str) -> None:
     reading.touch(table, ("key", table.id))
-    if constraint := named(reading, table, name):
+    if constraint := constraint_named(reading, table, name):
         table.constraints.remove(constraint)
         if constraint.clustered:
-            reading.blocks("table-rewrite", table, cause="its clustered index is dropped")
+            reading.report_blocking("table-rewrite", table, cause="its clustered index is dropped")
     elif not table.complete and (name.upper() == "PRIMARY" or name.endswith("_pkey")):
         reading.report("change-primary-key", table)
 
@@ -84,37 +84,39 @@ def _drop_views(reading: Reading, affected: Callable[[Table], bool]) -> None:
             drop_table(reading, view, True)
 
 
-def index_home(reading: Reading, parts: Nodes) -> Table | None:
+def table_of_index(reading: Reading, parts: Nodes) -> Table | None:
     return next(filter(None, map(reading.schema.indexes.get, reading.candidates(parts))), None)
 
 
-def _index(reading: Reading, parts: Nodes, rest: Cursor) -> None:
+def _drop_index(reading: Reading, parts: Nodes, rest: Cursor) -> None:
     reading.options = words(rest.nodes)
-    table = reading.table(rest.qualified()) if rest.take("ON") else index_home(reading, parts)
-    table = table or (reading.find(parts[:-1]) if len(parts) > 1 else None)
+    table = reading.table(rest.qualified()) if rest.take("ON") else table_of_index(reading, parts)
+    if not table and len(parts) > 1:
+        # SQL Server's DROP INDEX table.index.
+        table = reading.find(parts[:-1])
     if table and reading.schema.holds(table):
         drop_constraint(reading, table, reading.rules.stored(parts[-1]))
-        reading.step.locked.add(table.id)
+        reading.transition.locked.add(table.id)
 
 
-def _thing(reading: Reading, kind: str, parts: Nodes, if_exists: bool, cascade: bool) -> None:
-    key, thing = reading.thing(kind, parts)
+def _drop_object(reading: Reading, kind: str, parts: Nodes, if_exists: bool, cascade: bool) -> None:
+    key, known = reading.find_object(kind, parts)
     # The model lacks some types and sequences, and still knows the columns that go with them.
-    if not thing and (not if_exists or (cascade and kind != "function")):
-        reading.schema.things[key] = Thing(reading.locate(parts)[1], HISTORY)
+    if not known and (not if_exists or (cascade and kind != "function")):
+        reading.schema.objects[key] = SchemaObject(reading.locate(parts)[1], HISTORY)
         if if_exists:
-            reading.step.sites["unused", key] = reading.site
-    if key in reading.schema.things:
-        remove_thing(reading, key, cascade)
+            reading.transition.sites["unused", key] = reading.site
+    if key in reading.schema.objects:
+        remove_object(reading, key, cascade)
 
 
-def remove_thing(reading: Reading, key: tuple[str, Key], cascade: bool) -> None:
+def remove_object(reading: Reading, key: tuple[str, Key], cascade: bool) -> None:
     kind, (_, name) = key
-    internal = reading.schema.things[key].internal
-    reading.put_thing(key, None)
+    internal = reading.schema.objects[key].internal
+    reading.put_object(key, None)
     if kind in ("type", "domain"):
         # Applications meet a type through its columns, which are judged themselves.
-        reading.step.sites["unused", key] = reading.site
+        reading.transition.sites["unused", key] = reading.site
     if internal or not cascade:
         return
     _drop_views(reading, lambda view: name in view.mentions and _invokes(reading, view.query, name))
@@ -144,12 +146,12 @@ def _invokes(reading: Reading, query: Nodes, name: str) -> bool:
     return False
 
 
-def _namespace(reading: Reading, name: str, cascade: bool) -> None:
+def _drop_namespace(reading: Reading, name: str, cascade: bool) -> None:
     space = reading.namespace(name)
     for table in [table for key, table in reading.schema.tables.items() if key[0] == space]:
         drop_table(reading, table, True)
-    for key in [key for key in reading.schema.things if key[1][0] == space]:
-        remove_thing(reading, key, True)
+    for key in [key for key in reading.schema.objects if key[1][0] == space]:
+        remove_object(reading, key, True)
     if cascade and not _is_known(reading, space):
         raise Unreadable(f"what {name} holds is not known")
 
@@ -160,16 +162,16 @@ def _is_known(reading: Reading, space: str) -> bool:
 
 def rename_namespace(reading: Reading, old: str, new: str) -> None:
     source, target = reading.namespace(old), reading.namespace(new)
-    known = _is_known(reading, source)
+    contents_known = _is_known(reading, source)
     reading.schema.namespaces.add(target)
     for table in [table for key, table in reading.schema.tables.items() if key[0] == source]:
         move_table(reading, table, *reading.place(target, table.key[1]))
-    for (kind, (space, word)), thing in list(reading.schema.things.items()):
+    for (kind, (space, word)), known in list(reading.schema.objects.items()):
         if space == source:
             key, name = reading.place(target, word)
-            reading.put_thing((kind, (space, word)), None)
-            reading.put_thing((kind, key), replace(thing, name=name))
-    if not known:
+            reading.put_object((kind, (space, word)), None)
+            reading.put_object((kind, key), replace(known, name=name))
+    if not contents_known:
         raise Unreadable(f"what {old} holds is not known")
 
 

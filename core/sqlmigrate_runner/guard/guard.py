@@ -15,7 +15,7 @@ from ..sql.parsing import Nodes, Unreadable, outer_words, parse
 from ..sql.secrets import Secrets
 from ..sql.syntax import NAME, Syntax
 from . import dialects, live
-from .breaking import end_step
+from .breaking import end_transition
 from .model import HISTORY, Schema, Site
 from .reading import Reading
 from .statements import read
@@ -32,7 +32,7 @@ _DDL = ("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE")
 _REPEATS = (" IF EXISTS ", " IF NOT EXISTS ", " OR REPLACE ", " TEMPORARY ")
 
 
-class Source(Protocol):
+class StatementSource(Protocol):
     """Statements that run together, such as those of a file. Findings call them by `name`."""
 
     @property
@@ -69,11 +69,11 @@ class Guard:
         if catalog is not None:
             live.load(Reading(self._rules, self._schema, "", HISTORY), catalog)
 
-    def replay(self, source: Source) -> None:
+    def replay(self, source: StatementSource) -> None:
         """Takes in a file that has run already."""
         self._read(source, HISTORY, ())
 
-    def judge(self, source: Source, verified: Collection[tuple[str, str]] = ()) -> Verdict:
+    def judge(self, source: StatementSource, verified: Collection[tuple[str, str]] = ()) -> Verdict:
         """Judges a file, and takes it in.
 
         `verified` are the (table, column) pairs whose backfill is complete: NOT NULL or a unique index breaks nothing
@@ -96,12 +96,13 @@ class Guard:
         tables = (table for table in self._schema.tables.values() if not table.view)
         return {table.name: tuple(column.name for column in table.columns.values()) for table in tables}
 
-    def _read(self, source: Source, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
+    def _read(self, source: StatementSource, deployment: int, verified: Collection[tuple[str, str]]) -> Verdict:
         reading = Reading(self._rules, self._schema, source.name, deployment, verified)
         directives = _file_directives(source, self._rules.syntax)
         reading.backfill = "backfill" in directives
         atomic = self._rules.transactional_ddl and "no-transaction" not in directives
-        rerun, in_transaction = _Rerun(reading), atomic
+        in_transaction = atomic
+        rerun = _RerunWatch(reading)
         for statement in source.statements(self._rules.syntax):
             allowed = _allowed(statement, source.name) if statement.directives and deployment != HISTORY else {}
             # Plain rows, the bulk of a dump, say nothing of the schema.
@@ -117,14 +118,15 @@ class Guard:
                 elif not atomic and verb in ("BEGIN", "START", "COMMIT", "END"):
                     in_transaction = verb in ("BEGIN", "START")
                 if not in_transaction:
-                    end_step(reading)
+                    end_transition(reading)
             _suspect(reading, statement, reading.findings[found:])
-        end_step(reading)
+        end_transition(reading)
         return self._verdict(reading, verifies="verify" in directives)
 
     def _statements(self, reading: Reading, statement: Statement, allowed: dict[str, str]) -> Iterator[Nodes]:
         """The statement, or each one of a batch. Sets the reading's site to the one that it yields."""
-        reading.site, reading.text = Site(statement.line, allowed), statement.text
+        reading.site = Site(statement.line, allowed)
+        reading.text = statement.text
         batch = self._rules.syntax.batch_separator is not None
         try:
             nodes = parse(statement.text, reading.syntax, single=not batch)
@@ -137,18 +139,23 @@ class Guard:
             if nodes:
                 yield nodes
             return
-        line, counted, previous = statement.line, 0, 0
-        for part in self._rules.statements(nodes):
-            line, counted = line + statement.text.count("\n", counted, part[0].start), part[0].start
-            own = tuple(directive for directive in statement.directives if previous < directive.line <= line)
-            reading.site, previous = Site(line, _allowed(statement._replace(directives=own), reading.file)), line
-            yield part
+        line = statement.line
+        counted_to = 0
+        previous_line = 0
+        for member in self._rules.statements(nodes):
+            line += statement.text.count("\n", counted_to, member[0].start)
+            counted_to = member[0].start
+            # A directive belongs to the first statement below it.
+            own = tuple(directive for directive in statement.directives if previous_line < directive.line <= line)
+            reading.site = Site(line, _allowed(statement._replace(directives=own), reading.file))
+            previous_line = line
+            yield member
 
     def _verdict(self, reading: Reading, *, verifies: bool) -> Verdict:
         for table in reading.temporary:
             self._schema.tables.pop(table.key, None)
         # A dump drops each table in case it exists, and then creates it.
-        remade = {name for key, name in reading.supposed.items() if key in self._schema.tables}
+        remade = {name for key, name in reading.dropped_in_case.items() if key in self._schema.tables}
         findings = (f for f in reading.findings if not (f.table in remade and f.rule in ("drop-table", "drop-view")))
         changes = [c for c in reading.changes if not (c.table in remade and c.kind == "drop" and not c.column)]
         if reading.backfill and verifies:
@@ -160,7 +167,7 @@ class Guard:
         )
 
 
-def _file_directives(source: Source, syntax: Syntax) -> set[str]:
+def _file_directives(source: StatementSource, syntax: Syntax) -> set[str]:
     """Those that hold for the whole file may stand anywhere. Only a file that may have one is lexed for them."""
     if not (source.contains("no-transaction") or source.contains("backfill")):
         return set()
@@ -170,13 +177,13 @@ def _file_directives(source: Source, syntax: Syntax) -> set[str]:
 def _suspect(reading: Reading, statement: Statement, findings: list[Finding]) -> None:
     """A waiver for what cannot be read must not let a drop past those who use what it names."""
     if line := next((finding.line for finding in findings if finding.rule == "unreadable"), None):
-        for table, column in suspects(reading.schema, ";".join((*reading.hidden, statement.text))):
+        for table, column in suspects(reading.schema, ";".join((*reading.indirect_sql, statement.text))):
             reading.note("suspect", table, column, Site(line))
-        reading.hidden.clear()
+        reading.indirect_sql.clear()
     elif _FILLS_VARIABLE.match(statement.text):
-        reading.hidden.append(statement.text)
+        reading.indirect_sql.append(statement.text)
     else:
-        reading.hidden = list(filter(_FILLS_VARIABLE.match, reading.hidden))[-_REMEMBERED:]
+        reading.indirect_sql = list(filter(_FILLS_VARIABLE.match, reading.indirect_sql))[-_REMEMBERED:]
 
 
 def _allowed(statement: Statement, file: str) -> dict[str, str]:
@@ -199,11 +206,14 @@ def _is_repeatable(nodes: Nodes) -> bool:
     return nodes[0].up not in _UNREPEATABLE or any(phrase in said for phrase in _REPEATS)
 
 
-class _Rerun:
+class _RerunWatch:
     """Where DDL commits: finds the first statement that would be left behind by a failure, and fail a second run."""
 
     def __init__(self, reading: Reading) -> None:
-        self.reading, self.committed, self.done = reading, False, reading.rules.transactional_ddl
+        self.reading = reading
+        self.done = reading.rules.transactional_ddl
+        # The first statement that cannot run twice, and whether it commits by itself.
+        self.committed = False
         self.first: Site | None = None
 
     def saw(self, verb: str, line: int, allowed: dict[str, str], *, repeatable: bool) -> None:
@@ -213,4 +223,5 @@ class _Rerun:
             self.reading.report("not-rerunnable", site=self.first)
             self.done = True
         elif not self.first and not repeatable:
-            self.first, self.committed = Site(line, allowed), verb in _DDL
+            self.first = Site(line, allowed)
+            self.committed = verb in _DDL

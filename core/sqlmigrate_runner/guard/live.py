@@ -9,20 +9,22 @@ from functools import cache
 from ..schema import catalog as live
 from ..sql.parsing import Cursor, Nodes, Unreadable, parse
 from .definitions import default_of, read_constraint, read_keys
-from .model import HISTORY, INDEX, Column, Constraint, Schema, Table, Thing
+from .model import HISTORY, INDEX, Column, Constraint, Schema, SchemaObject, Table
 from .reading import Reading
 
 
 def load(reading: Reading, catalog: live.Catalog) -> None:
     rules, schema = reading.rules, reading.schema
-    schema.live, schema.home = True, rules.key(catalog.schema)
+    schema.live = True
+    schema.home = rules.key(catalog.schema)
     schema.path = reading.path = tuple(map(reading.namespace, catalog.search_path)) or ("",)
     parsed = cache(lambda text: parse(text, rules.syntax))
     typed = cache(lambda text: rules.type(parsed(text)))
     tables = {}
     for found in catalog.tables:
         table = Table(*reading.place(reading.namespace(found.schema), found.name), HISTORY, "view" in found.kind)
-        table.charset, table.complete = rules.charset(found.collation or ""), bool(found.columns)
+        table.charset = rules.charset(found.collation or "")
+        table.complete = bool(found.columns)
         for column in found.columns:
             table.columns[rules.key(column.name)] = Column(
                 column.name,
@@ -40,7 +42,7 @@ def load(reading: Reading, catalog: live.Catalog) -> None:
         schema.namespaces.add(table.key[0])
     for found in catalog.tables:
         table = tables[found.schema, found.name]
-        _constraints(reading, table, found)
+        _load_constraints(reading, table, found)
         if found.parent in tables:
             tables[found.parent].children += (table,)
         if table.view:
@@ -51,7 +53,7 @@ def load(reading: Reading, catalog: live.Catalog) -> None:
                 if used := tables.get((space, name)):
                     own = used.columns.get(rules.key(column_name or ""))
                     table.uses |= {used.id, own.id} if own else {used.id}
-    _things(reading, schema, catalog)
+    _load_objects(reading, schema, catalog)
 
 
 def _nodes(reading: Reading, text: str) -> Nodes:
@@ -60,12 +62,13 @@ def _nodes(reading: Reading, text: str) -> Nodes:
     return ()
 
 
-def _constraints(reading: Reading, table: Table, found: live.Table) -> None:
+def _load_constraints(reading: Reading, table: Table, found: live.Table) -> None:
     key = reading.rules.key
 
     def ids(names: tuple[str | None, ...]) -> tuple[int, ...]:
         return tuple(table.columns[key(name)].id for name in names if name and key(name) in table.columns)
 
+    shape: tuple[int | str, ...]
     for given in found.constraints:
         shape = (key(given.references[1]),) if given.references else ()
         constraint = Constraint(given.name, given.kind, ids(given.columns), given.valid, shape, text=given.definition)
@@ -75,28 +78,34 @@ def _constraints(reading: Reading, table: Table, found: live.Table) -> None:
     names = {given.name for given in found.constraints if given.kind != live.FOREIGN_KEY}
     for index in found.indexes:
         if index.name not in names:
-            columns, shape_ = ids(index.columns), tuple[int | str, ...]()
+            columns = ids(index.columns)
+            shape = ()
             if index.where or None in index.columns:
                 cursor = Cursor(_nodes(reading, index.definition))
                 cursor.until({"("})
-                columns, shape_ = read_keys(reading, table, cursor) if cursor else (columns, ("?",))
+                if cursor:
+                    columns, shape = read_keys(reading, table, cursor)
+                else:
+                    shape = ("?",)
             kind = live.UNIQUE if index.unique else INDEX
-            table.constraints.append(Constraint(index.name, kind, columns, index.valid, shape_))
+            table.constraints.append(Constraint(index.name, kind, columns, index.valid, shape))
         reading.schema.indexes[table.key[0], key(index.name)] = table
 
 
-def _things(reading: Reading, schema: Schema, catalog: live.Catalog) -> None:
+def _load_objects(reading: Reading, schema: Schema, catalog: live.Catalog) -> None:
     for enum in catalog.enums:
         key, name = reading.place(reading.namespace(enum.schema), enum.name)
-        schema.things["type", key] = Thing(name, HISTORY, enum.values)
+        schema.objects["type", key] = SchemaObject(name, HISTORY, enum.values)
     for domain in catalog.domains:
         key, name = reading.place(reading.namespace(domain.schema), domain.name)
-        schema.things["domain", key] = Thing(name, HISTORY, checked=domain.checked, required=domain.required)
+        schema.objects["domain", key] = SchemaObject(name, HISTORY, checked=domain.checked, required=domain.required)
         schema.namespaces.add(key[0])
     for space, word in catalog.sequences:
         key, name = reading.place(reading.namespace(space), word)
-        schema.things["sequence", key] = Thing(name, HISTORY)
+        schema.objects["sequence", key] = SchemaObject(name, HISTORY)
     for function in catalog.functions:
         key, name = reading.place(reading.namespace(function.schema), function.name)
-        schema.things["function", key] = Thing(name, HISTORY, (), function.volatile, function.source, function.trigger)
+        schema.objects["function", key] = SchemaObject(
+            name, HISTORY, (), function.volatile, function.source, function.trigger
+        )
         schema.namespaces.add(key[0])

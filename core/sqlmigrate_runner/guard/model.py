@@ -12,7 +12,7 @@ from .types import Type
 
 INDEX = "index"
 TEMPORARY = "pg_temp"
-# The deployment in which whatever was there before the guard began to judge was `born`.
+# Deployments are numbered. This one stands for all that ran before the guard began to judge.
 HISTORY = 0
 
 new_id = count(1).__next__
@@ -33,7 +33,7 @@ class Column:
     """`type` is None where it is not known. `sources` are the columns whose values were copied into this one."""
 
     name: str
-    born: int
+    created_in: int
     type: Type | None = None
     nullable: bool = True
     default: Nodes | None = None
@@ -99,7 +99,7 @@ class Table:
 
     key: Key
     name: str
-    born: int
+    created_in: int
     view: bool = False
     complete: bool = True
     columns: dict[str, Column] = field(default_factory=dict)
@@ -133,14 +133,14 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Thing:
+class SchemaObject:
     """A function, type or sequence. One that is `internal` is used by the server, and not by applications.
 
     A domain is `checked` if it has any constraint, and `required` if it is NOT NULL and has no default.
     """
 
     name: str
-    born: int
+    created_in: int
     values: tuple[str, ...] = ()
     volatile: bool = True
     source: str | None = None
@@ -158,7 +158,7 @@ class Schema:
     path: tuple[str, ...] = ("",)
     tables: dict[Key, Table] = field(default_factory=dict)
     views: dict[int, Table] = field(default_factory=dict)
-    things: dict[tuple[str, Key], Thing] = field(default_factory=dict)
+    objects: dict[tuple[str, Key], SchemaObject] = field(default_factory=dict)
     indexes: dict[Key, Table] = field(default_factory=dict)
     namespaces: set[str] = field(default_factory=set)
     gone: set[Key] = field(default_factory=set)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from ..sql.parsing import Cursor, Unreadable, words
 from .altering import alter_table, rename_constraint
 from .creating import create
-from .dropping import THINGS, index_home, rename_namespace
-from .model import HISTORY, Thing
+from .dropping import OBJECT_KINDS, rename_namespace, table_of_index
+from .model import HISTORY, SchemaObject
 from .reading import Reading
 
 _HARMLESS = frozenset(
@@ -20,7 +20,7 @@ _HARMLESS = frozenset(
 def alter(reading: Reading, cursor: Cursor) -> None:
     if cursor.peek().up in _HARMLESS:
         return
-    cursor.until({"TABLE", "VIEW", "INDEX", "SCHEMA", "DATABASE", *THINGS})
+    cursor.until({"TABLE", "VIEW", "INDEX", "SCHEMA", "DATABASE", *OBJECT_KINDS})
     if not cursor:
         cursor.at = 0
         raise cursor.unknown()
@@ -33,10 +33,11 @@ def alter(reading: Reading, cursor: Cursor) -> None:
     elif kind == "INDEX":
         cursor.take("IF EXISTS")
         parts = cursor.qualified()
-        if cursor.take("RENAME TO") and (table := index_home(reading, parts)) and reading.schema.holds(table):
+        table = table_of_index(reading, parts) if cursor.take("RENAME TO") else None
+        if table and reading.schema.holds(table):
             rename_constraint(reading, table, reading.rules.stored(parts[-1]), reading.rules.stored(cursor.name()))
-    elif kind in THINGS:
-        _alter_thing(reading, THINGS[kind], cursor)
+    elif kind in OBJECT_KINDS:
+        _alter_object(reading, OBJECT_KINDS[kind], cursor)
     elif " RENAME TO " in words(cursor.nodes):
         if kind != "SCHEMA":
             raise Unreadable(f"it renames a whole {kind.lower()}")
@@ -55,42 +56,48 @@ def _true_kind(reading: Reading, kind: str, cursor: Cursor) -> str:
         return "TABLE"
     name = reading.key_of(parts[-1])
     serial = name.endswith("_seq") and any(name.startswith(f"{table}_") for _, table in reading.schema.tables)
-    if serial or reading.thing("sequence", parts)[1]:
+    if serial or reading.find_object("sequence", parts)[1]:
         return "SEQUENCE"
-    return "INDEX" if index_home(reading, parts) else kind
+    return "INDEX" if table_of_index(reading, parts) else kind
 
 
-def _alter_thing(reading: Reading, kind: str, cursor: Cursor) -> None:
+def _alter_object(reading: Reading, kind: str, cursor: Cursor) -> None:
     cursor.take("IF EXISTS")
     parts = cursor.qualified()
     cursor.bracket()
-    key, known = reading.thing(kind, parts)
+    key, known = reading.find_object(kind, parts)
     # A sequence that no file created belongs to a serial column.
-    thing = known or Thing(reading.locate(parts)[1], HISTORY, internal=kind == "sequence")
-    reading.schema.things[key] = thing
+    item = known or SchemaObject(reading.locate(parts)[1], HISTORY, internal=kind == "sequence")
+    reading.schema.objects[key] = item
     if move := cursor.take("RENAME TO", "SET SCHEMA"):
-        word, (space, name) = reading.rules.stored(cursor.name()), key[1]
-        new_key, name = reading.place(*((space, word) if move == "RENAME TO" else (reading.namespace(word), name)))
-        reading.put_thing(key, None)
-        reading.put_thing((kind, new_key), replace(thing, name=name))
+        target = reading.rules.stored(cursor.name())
+        space, old_name = key[1]
+        if move == "RENAME TO":
+            new_key, name = reading.place(space, target)
+        else:
+            new_key, name = reading.place(reading.namespace(target), old_name)
+        reading.put_object(key, None)
+        reading.put_object((kind, new_key), replace(item, name=name))
         if kind == "type":
-            _retitle_type(reading, key[1][1], new_key[1])
+            _rename_type_in_columns(reading, old_name, new_key[1])
     elif cursor.take("OWNED BY"):
-        reading.schema.things[key] = replace(thing, internal=True)
+        reading.schema.objects[key] = replace(item, internal=True)
     elif cursor.take("ADD VALUE IF NOT EXISTS", "ADD VALUE"):
-        reading.put_thing(key, replace(thing, values=(*thing.values, cursor.next().value)))
+        reading.put_object(key, replace(item, values=(*item.values, cursor.next().value)))
     elif cursor.take("RENAME VALUE"):
-        old, _, new = cursor.next().value, cursor.next(), cursor.next().value
-        if old not in thing.values:
-            reading.schema.things[key] = replace(thing, values=(*thing.values, old))
-        reading.put_thing(key, replace(thing, values=(*(value for value in thing.values if value != old), new)))
-    elif kind == "domain" and cursor.take("ADD", "SET NOT NULL") and not reading.is_new(thing):
-        reading.report("add-constraint/domain", name=thing.name)
-    elif kind == "type" and not cursor.take("OWNER TO", "ADD ATTRIBUTE") and not reading.is_new(thing):
+        old = cursor.next().value
+        cursor.next()  # TO
+        new = cursor.next().value
+        if old not in item.values:
+            reading.schema.objects[key] = replace(item, values=(*item.values, old))
+        reading.put_object(key, replace(item, values=(*(value for value in item.values if value != old), new)))
+    elif kind == "domain" and cursor.take("ADD", "SET NOT NULL") and not reading.is_new(item):
+        reading.report("add-constraint/domain", name=item.name)
+    elif kind == "type" and not cursor.take("OWNER TO", "ADD ATTRIBUTE") and not reading.is_new(item):
         raise cursor.unknown()
 
 
-def _retitle_type(reading: Reading, old: str, new: str) -> None:
+def _rename_type_in_columns(reading: Reading, old: str, new: str) -> None:
     for table in reading.schema.tables.values():
         for column in list(table.columns.values()):
             if column.type and column.type.name == old:

@@ -16,7 +16,7 @@ _AFTER_LIST = _AFTER_FROM - {"GROUP", "WITH"} | {"FROM", "INTO"}
 _NO_ALIAS = frozenset("ON USING JOIN LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN USE FORCE IGNORE".split())
 _JOINS = frozenset({",", "JOIN", "STRAIGHT_JOIN"})
 _BEFORE_TABLE = _JOINS | {"FROM"}
-_SIGNPOSTS = _BEFORE_TABLE | {"AS"}
+_KEYWORDS = _BEFORE_TABLE | {"AS"}
 
 
 class Output(NamedTuple):
@@ -35,7 +35,8 @@ def common_tables(cursor: Cursor) -> Iterator[tuple[Node, Nodes | None, Nodes]]:
     """Passes over a WITH clause, and yields each name, its columns and its query."""
     more = cursor.take("WITH RECURSIVE", "WITH")
     while more:
-        name, columns = cursor.name(), cursor.bracket()
+        name = cursor.name()
+        columns = cursor.bracket()
         cursor.until({"("})
         yield name, columns, cursor.next().items
         cursor.until({",", "SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "VALUES", "TABLE", "("})
@@ -43,7 +44,8 @@ def common_tables(cursor: Cursor) -> Iterator[tuple[Node, Nodes | None, Nodes]]:
 
 
 def outputs(reading: Reading, query: Nodes, outer: _Scope | None = None) -> Outputs:
-    cursor, scope = Cursor(query), dict(outer or {})
+    cursor = Cursor(query)
+    scope = dict(outer or {})
     for name, columns, inner in common_tables(cursor):
         scope[reading.key_of(name)] = renamed(reading, outputs(reading, inner, scope), columns)
     if (nested := cursor.bracket()) is not None:
@@ -67,7 +69,11 @@ def outputs(reading: Reading, query: Nodes, outer: _Scope | None = None) -> Outp
             used = [sources[key] for key in reading.mentions(item) if key in sources]
             found.append(Output(_name(reading, item), frozenset().union(*used)))
             continue
-        for relation in [relations.get(reading.key_of(item[-3]))] if len(item) > 2 else relations.values():
+        starred = list(relations.values())
+        if len(item) > 2:
+            # As in `users.*`.
+            starred = [relations.get(reading.key_of(item[-3]))]
+        for relation in starred:
             if relation is None:
                 return None
             found += relation
@@ -84,7 +90,8 @@ def renamed(reading: Reading, found: Outputs, columns: Nodes | None) -> Outputs:
 
 def tables_read(reading: Reading, query: Nodes, in_from: bool = False) -> Iterator[Table]:
     """The known tables after any FROM or JOIN, at any depth."""
-    cursor, expected = Cursor(query), in_from
+    cursor = Cursor(query)
+    expected = in_from
     while cursor:
         node = cursor.peek()
         if expected and node.is_name and node.up not in ("SELECT", "WITH", "ONLY", "LATERAL"):
@@ -112,19 +119,30 @@ def reads(reading: Reading, view: Table, table: Table, column: str | None) -> bo
     if table.key[1] not in view.mentions:
         return False
     nodes = [node for node in walk(view.query) if node.up != "("]
-    said = [reading.key_of(node) if node.is_name and node.up not in _SIGNPOSTS else node.up for node in nodes]
-    names = set()
-    for at, word in enumerate(said):
-        qualified = said[at - 1] == "."
-        if word != table.key[1] or said[at + 1 : at + 2] == ["."] or at < 1 + 2 * qualified:
-            continue
-        elsewhere = qualified and reading.namespace(said[at - 2]) != table.key[0]
-        if said[at - 1 - 2 * qualified] in _BEFORE_TABLE and not elsewhere:
-            names |= {word, *[alias for alias in said[at + 1 : at + 3] if alias != "AS"][:1]}
+    said = [reading.key_of(node) if node.is_name and node.up not in _KEYWORDS else node.up for node in nodes]
+    names = _names_for(reading, table, said)
     if not names or column is None:
         return bool(names)
     places = (at for at, word in enumerate(said) if word == reading.rules.key(column) and said[at - 1] != "AS")
     return any(said[at - 1] != "." or said[at - 2] in names for at in places)
+
+
+def _names_for(reading: Reading, table: Table, said: list[str]) -> set[str]:
+    """What a query's words call the table: its name and its aliases. Empty if it is not read."""
+    space, name = table.key
+    names = set()
+    for at, word in enumerate(said):
+        if word != name or said[at + 1 : at + 2] == ["."]:
+            continue
+        qualified = said[at - 1] == "."
+        start = at - 2 if qualified else at
+        if start < 1 or said[start - 1] not in _BEFORE_TABLE:
+            continue
+        if qualified and reading.namespace(said[start]) != space:
+            continue
+        following = [each for each in said[at + 1 : at + 3] if each != "AS"]
+        names |= {name, *following[:1]}
+    return names
 
 
 def _columns(table: Table | None) -> Outputs:
@@ -137,8 +155,11 @@ def _relations(reading: Reading, nodes: Nodes, scope: _Scope) -> Iterator[tuple[
     cursor = Cursor(nodes)
     while cursor:
         cursor.take_all("LATERAL", "ONLY")
-        alias, found = str(cursor.peek().start), None
-        if (inner := cursor.bracket()) is None:
+        # A subquery without an alias goes by its position.
+        alias = str(cursor.peek().start)
+        found = None
+        inner = cursor.bracket()
+        if inner is None:
             parts = cursor.qualified()
             alias = reading.key_of(parts[-1])
             if cursor.bracket() is None:

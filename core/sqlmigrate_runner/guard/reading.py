@@ -1,4 +1,4 @@
-"""One file's pass over the model: finding things by name, noting what changes, and reporting."""
+"""One file's pass over the model: finding tables and other objects by name, noting what changes, and reporting."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..sql.parsing import Cursor, Node, Nodes, walk
-from .model import HISTORY, TEMPORARY, Column, Constraint, Key, Schema, Site, Table, Thing
+from .model import HISTORY, TEMPORARY, Column, Constraint, Key, Schema, SchemaObject, Site, Table
 from .traits import Traits
 from .verdict import Change, Finding
 from .wording import HARMS, RULES, SAFE_WAYS
@@ -17,11 +17,11 @@ from .wording import HARMS, RULES, SAFE_WAYS
 class Transition:
     """What running applications see happen at once: a transaction, or a statement outside one.
 
-    `tables` and `things` are as they were before it, and `sites` says which statement did what to which id.
+    `tables` and `objects` are as they were before it, and `sites` says which statement did what to which id.
     """
 
     tables: dict[Key, Table | None] = field(default_factory=dict)
-    things: dict[tuple[str, Key], Thing | None] = field(default_factory=dict)
+    objects: dict[tuple[str, Key], SchemaObject | None] = field(default_factory=dict)
     touched: dict[int, Table] = field(default_factory=dict)
     sites: dict[tuple[str, object], Site] = field(default_factory=dict)
     locked: set[int] = field(default_factory=set)
@@ -53,24 +53,29 @@ class Rules(Traits):
 
 
 class Reading:
+    """The state of one file's pass, which every reader of a statement is handed."""
+
     def __init__(
         self, rules: Rules, schema: Schema, file: str, deployment: int, verified: Collection[tuple[str, str]] = ()
     ) -> None:
         self.rules, self.schema, self.file, self.deployment = rules, schema, file, deployment
         self._verified = {(rules.key(table), rules.key(column)) for table, column in verified}
-        self.step, self.site, self.path = Transition(), Site(0), schema.path
+        self.transition = Transition()
+        self.site = Site(0)
+        self.path = schema.path
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
         self.settings: dict[str, str] = {}
-        # The columns added by this file, and the tables that it dropped only in case they exist.
-        self.added: set[int] = set()
-        self.supposed: dict[Key, str] = {}
+        self.added_columns: set[int] = set()
+        # Tables that the model did not know, and that this file dropped only in case they exist.
+        self.dropped_in_case: dict[Key, str] = {}
         self.temporary: list[Table] = []
         self.backfill = False
         # The current statement, and how it is to be read.
-        self.text, self.syntax = "", rules.syntax
+        self.text = ""
+        self.syntax = rules.syntax
         # What else the current statement may run: the routines that it calls, and SQL that was put in variables.
-        self.hidden: list[str] = []
+        self.indirect_sql: list[str] = []
         # Above 0 within a procedural block, where a statement may be under a condition.
         self.depth = 0
         # The words of the current statement, for options that apply to all of it.
@@ -105,7 +110,8 @@ class Reading:
 
     def table(self, parts: Nodes, *, view: bool = False) -> Table:
         """A table that the model lacks was made by another tool, and is in use."""
-        if not (table := self.find(parts)):
+        table = self.find(parts)
+        if not table:
             table = Table(*self.locate(parts), HISTORY, view, complete=False)
             self.schema.tables[table.key] = table
         return table
@@ -124,8 +130,8 @@ class Reading:
         """A column that the model lacks was there all along."""
         key = self.key_of(name)
         if key not in table.columns:
-            table.columns[key] = Column(self.rules.stored(name), table.born, **assumed)
-            for before in self.step.tables.values():
+            table.columns[key] = Column(self.rules.stored(name), table.created_in, **assumed)
+            for before in self.transition.tables.values():
                 if before and before.id == table.id:
                     before.columns.setdefault(key, table.columns[key])
         return table.columns[key]
@@ -134,35 +140,35 @@ class Reading:
         absent = table.complete and (if_exists or self.depth)
         return table.columns.get(self.key_of(name)) if absent else self.column(table, name)
 
-    def thing(self, kind: str, parts: Nodes) -> tuple[tuple[str, Key], Thing | None]:
+    def find_object(self, kind: str, parts: Nodes) -> tuple[tuple[str, Key], SchemaObject | None]:
         keys = [(kind, key) for key in self.candidates(parts)]
-        key = next((key for key in keys if key in self.schema.things), (kind, self.locate(parts)[0]))
-        return key, self.schema.things.get(key)
+        key = next((key for key in keys if key in self.schema.objects), (kind, self.locate(parts)[0]))
+        return key, self.schema.objects.get(key)
 
-    def function(self, name: Node) -> Thing | None:
-        return self.anywhere("function", self.key_of(name))
+    def function(self, name: Node) -> SchemaObject | None:
+        return self.object_anywhere("function", self.key_of(name))
 
-    def anywhere(self, kind: str, name: str) -> Thing | None:
-        """The thing of that name on the search path or, failing that, in any schema."""
+    def object_anywhere(self, kind: str, name: str) -> SchemaObject | None:
+        """The object of that name on the search path or, failing that, in any schema."""
         keys = ((kind, (space, name)) for space in (*self.path, *sorted(self.schema.namespaces)))
-        return next(filter(None, map(self.schema.things.get, keys)), None)
+        return next(filter(None, map(self.schema.objects.get, keys)), None)
 
-    def is_new(self, what: Table | Column | Thing) -> bool:
+    def is_new(self, what: Table | Column | SchemaObject) -> bool:
         """Whether no running release can know of it."""
-        return what.born == self.deployment
+        return what.created_in == self.deployment
 
     def is_verified(self, table: Table, column: str) -> bool:
         return (self.rules.key(table.name), self.rules.key(column)) in self._verified
 
     def touch(self, table: Table, *done: tuple[str, int]) -> None:
         """Call this before changing a table. `done` is what the current statement does, and to which id."""
-        if table.key not in self.step.tables:
-            self.step.tables[table.key] = table.copy()
-        self.step.touched[table.id] = table
-        self.step.sites.update(dict.fromkeys(done, self.site))
+        if table.key not in self.transition.tables:
+            self.transition.tables[table.key] = table.copy()
+        self.transition.touched[table.id] = table
+        self.transition.sites.update(dict.fromkeys(done, self.site))
 
     def put(self, table: Table, action: str = "create") -> None:
-        self.step.tables.setdefault(table.key, None)
+        self.transition.tables.setdefault(table.key, None)
         self.touch(table, (action, table.id))
         self.schema.tables[table.key] = table
         if table.view:
@@ -182,14 +188,14 @@ class Reading:
         table.columns[key] = replace(table.columns[key], **changes)
         return table.columns[key]
 
-    def put_thing(self, key: tuple[str, Key], thing: Thing | None) -> None:
+    def put_object(self, key: tuple[str, Key], item: SchemaObject | None) -> None:
         """None removes it."""
-        before = self.schema.things.pop(key, None)
-        self.step.things.setdefault(key, before)
-        if thing is None or (before and set(before.values) - set(thing.values)):
-            self.step.sites["drop", key] = self.site
-        if thing:
-            self.schema.things[key] = thing
+        before = self.schema.objects.pop(key, None)
+        self.transition.objects.setdefault(key, before)
+        if item is None or (before and set(before.values) - set(item.values)):
+            self.transition.sites["drop", key] = self.site
+        if item:
+            self.schema.objects[key] = item
 
     def note(self, kind: str, table: Table, column: Column | None, site: Site | None = None, **more: Any) -> None:
         if table.key[0] != TEMPORARY:
@@ -203,20 +209,32 @@ class Reading:
         """`case` is a key of the wording. Nothing on a new table is reported."""
         if self.deployment == HISTORY or (table and self.is_new(table)):
             return
-        rule, site, quote = case.partition("/")[0], site or self.site, self.rules.quote
+        rule = case.partition("/")[0]
+        site = site or self.site
+        quote = self.rules.quote
         facts |= {
             "rule": rule,
+            "table": ".".join(map(quote, table.name_parts)) if table else "",
             "column": quote(columns[0]) if columns else "",
             "columns": ", ".join(map(quote, columns)),
         }
-        facts["table"] = ".".join(map(quote, table.name_parts)) if table else ""
-        ways = self.rules.safe_ways
-        harm = (HARMS.get(case) or HARMS[rule]).format_map(facts)
-        safe = (ways.get(case) or SAFE_WAYS.get(case) or ways.get(rule) or SAFE_WAYS[rule]).format_map(facts)
-        name, waiver = table.name if table else None, site.allowed.get(rule)
-        self.findings.append(Finding(rule, RULES[rule], self.file, site.line, harm, safe, name, (*columns,), waiver))
+        own_ways = self.rules.safe_ways
+        harm = HARMS.get(case) or HARMS[rule]
+        safe = own_ways.get(case) or SAFE_WAYS.get(case) or own_ways.get(rule) or SAFE_WAYS[rule]
+        finding = Finding(
+            rule,
+            RULES[rule],
+            self.file,
+            site.line,
+            harm.format_map(facts),
+            safe.format_map(facts),
+            table=table.name if table else None,
+            columns=tuple(columns),
+            waiver=site.allowed.get(rule),
+        )
+        self.findings.append(finding)
 
-    def blocks(self, case: str, table: Table, columns: Sequence[str] = (), **facts: str) -> None:
+    def report_blocking(self, case: str, table: Table, columns: Sequence[str] = (), **facts: str) -> None:
         """Reports, unless the statement tells the server to fail where it would have to block."""
         if not self.rules.promises_online(self.options):
             self.report(case, table, columns, None, **facts)

@@ -45,8 +45,13 @@ def insert(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
     found = queries.outputs(reading, query)
     for at, key in enumerate(keys):
         if column := table.columns.get(key):
-            # Where the query's columns are not known, the rows are taken to be copied whole.
-            sources = table.sources if found is None else found[at].sources if at < len(found) else frozenset()
+            if found is None:
+                # Where the query's columns are not known, the rows are taken to be copied whole.
+                sources = table.sources
+            elif at < len(found):
+                sources = found[at].sources
+            else:
+                sources = frozenset()
             reading.alter(table, column, "fill", sources=column.sources | sources)
 
 
@@ -86,13 +91,15 @@ def delete(reading: Reading, cursor: Cursor) -> None:
     limited = _modifiers(cursor)
     parts = cursor.qualified()
     joined = cursor.until({"WHERE", *_AFTER_WHERE})
-    table, condition = _target(reading, parts, joined), cursor.rest()
+    table = _target(reading, parts, joined)
+    condition = cursor.rest()
     if reading.backfill:
         reading.note("delete", table, None)
     if limited or _is_bounded(reading, table, condition, [*parts, *joined]) or _is_batched(reading, condition):
         return
-    alias_at_most = len(joined) < 3
-    if alias_at_most and (not condition or condition[0].up == "RETURNING"):
+    # Up to two words after the table are only its alias.
+    has_join = len(joined) > 2
+    if not has_join and (not condition or condition[0].up == "RETURNING"):
         empty(reading, table)
     else:
         reading.report("unbatched-change", table, verb="DELETE")
@@ -101,14 +108,16 @@ def delete(reading: Reading, cursor: Cursor) -> None:
 def merge(reading: Reading, cursor: Cursor) -> None:
     _modifiers(cursor)
     parts = cursor.qualified()
-    table, target = reading.table(parts), [*parts, *cursor.until({"USING"})]
+    table = reading.table(parts)
+    target = [*parts, *cursor.until({"USING"})]
     source = cursor.until({"ON"})
     while cursor:
         if cursor.take("UPDATE SET"):
             _assign(reading, table, cursor.until({"WHEN", "RETURNING", "OUTPUT"}), target)
-        elif (action := cursor.take("THEN INSERT", "THEN DELETE")) and reading.backfill:
-            reading.note("insert" if action == "THEN INSERT" else "delete", table, None)
-        elif not action:
+        elif action := cursor.take("THEN INSERT", "THEN DELETE"):
+            if reading.backfill:
+                reading.note("insert" if action == "THEN INSERT" else "delete", table, None)
+        else:
             cursor.next()
     few = " VALUES " in words(source) and " BY SOURCE " not in words(cursor.nodes)
     if not few and not _is_batched(reading, cursor.nodes):
@@ -119,18 +128,23 @@ def _assign(reading: Reading, first: Table, assignments: Nodes, joined: Nodes) -
     """Notes what a SET fills. Returns each table that it writes, with the columns among those that this file added."""
     filled: dict[Table, list[str]] = {}
     for assignment in map(Cursor, separated(assignments)):
-        left, right = assignment.until({"="}), assignment.rest()
+        left = assignment.until({"="})
+        right = assignment.rest()
         qualified = len(left) == 3 and left[1].up == "." and reading.key_of(left[0]) not in first.columns
         table = _target(reading, left[:1], joined) if qualified else first
         mentioned = dict.fromkeys(reading.mentions(right))
-        for name in [part[0] for part in separated(left[0].items)] or [left[2 if qualified else 0]]:
+        # The left side is `(a, b)`, `table.a` or `a`.
+        names = [part[0] for part in separated(left[0].items)]
+        if not names:
+            names = [left[2] if qualified else left[0]]
+        for name in names:
             column = reading.column(table, name)
             read = [table.columns[key] for key in mentioned if key in table.columns]
             sources = column.sources.union(*(other.sources | {other.id} for other in read))
             reading.alter(table, column, "fill", sources=sources)
             reading.note("fill", table, column)
             added = filled.setdefault(table, [])
-            if column.id in reading.added:
+            if column.id in reading.added_columns:
                 added.append(column.name)
     return filled
 
@@ -138,7 +152,8 @@ def _assign(reading: Reading, first: Table, assignments: Nodes, joined: Nodes) -
 def _modifiers(cursor: Cursor) -> bool:
     """Passes over them, and says whether TOP limits the statement."""
     limited = cursor.peek().up == "TOP" and cursor.peek(1).up == "("
-    cursor.at += 2 * limited
+    if limited:
+        cursor.at += 2
     cursor.take_all(*_MODIFIERS, *_CONFLICT)
     return limited
 
@@ -152,7 +167,8 @@ def _target(reading: Reading, parts: Nodes, joined: Nodes) -> Table:
         before = names[at - 1]
         is_alias = names[at].is_name and reading.key_of(names[at]) == reading.key_of(parts[0])
         if is_alias and before.is_name and before.up not in ("FROM", "JOIN", "ON", "AND", "OR", "USING", "ONLY"):
-            return reading.table(names[at - 3 : at : 2] if at > 2 and names[at - 2].up == "." else [before])
+            has_schema = at > 2 and names[at - 2].up == "."
+            return reading.table([names[at - 3], before] if has_schema else [before])
     return reading.table(parts)
 
 
@@ -175,7 +191,8 @@ def _has_key(reading: Reading, table: Table, condition: Nodes, own: set[str]) ->
     """Whether each column of some key is held to a few values. `own` is what the statement calls the table."""
     tests: dict[str, list[Nodes]] = {}
     for part in conjuncts(condition):
-        part = part[2:] if len(part) > 3 and part[1].up == "." and reading.key_of(part[0]) in own else part
+        if len(part) > 3 and part[1].up == "." and reading.key_of(part[0]) in own:
+            part = part[2:]
         if len(part) > 2 and part[0].is_name:
             tests.setdefault(reading.key_of(part[0]), []).append(part[1:])
     pinned = {
@@ -185,7 +202,9 @@ def _has_key(reading: Reading, table: Table, condition: Nodes, own: set[str]) ->
     }
     ids = {table.columns[key].id for key in pinned if key in table.columns}
     keys = (constraint for constraint in table.constraints if constraint.unique and constraint.columns)
-    return "ctid" in pinned or ("id" in pinned and not table.complete) or any(ids >= set(k.columns) for k in keys)
+    if "ctid" in pinned or ("id" in pinned and not table.complete):
+        return True
+    return any(ids.issuperset(key.columns) for key in keys)
 
 
 def _is_few(operator: Node, values: Nodes) -> bool:
@@ -206,9 +225,12 @@ def _is_short_range(column: Column | None, tests: list[Nodes]) -> bool:
     for test in tests:
         said = " ".join(node.up or node.text for node in test).replace("- ", "-")
         if match := re.fullmatch(rf"BETWEEN {_INTEGER} AND {_INTEGER}", said):
-            low, high = max(low, int(match[1])), min(high, int(match[2]))
+            low = max(low, int(match[1]))
+            high = min(high, int(match[2]))
         elif match := re.fullmatch(rf"(>=?) {_INTEGER}", said):
-            low = max(low, int(match[2]) + (match[1] == ">"))
+            bound = int(match[2])
+            low = max(low, bound + 1 if match[1] == ">" else bound)
         elif match := re.fullmatch(rf"(<=?) {_INTEGER}", said):
-            high = min(high, int(match[2]) - (match[1] == "<"))
+            bound = int(match[2])
+            high = min(high, bound - 1 if match[1] == "<" else bound)
     return high - low < _FEW

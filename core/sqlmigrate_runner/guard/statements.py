@@ -55,7 +55,8 @@ def read_block(reading: Reading, nodes: Nodes, line_of: Callable[[int], int] | N
     """Procedural code. Every statement in it is taken to run, whatever condition it is under."""
     if reading.depth == _DEPTH:
         raise Unreadable("its routines call each other too deeply")
-    site, declaring = reading.site, False
+    site = reading.site
+    declaring = False
     reading.depth += 1
     try:
         for cursor in map(Cursor, reading.rules.statements(nodes)):
@@ -76,14 +77,16 @@ def read_block(reading: Reading, nodes: Nodes, line_of: Callable[[int], int] | N
 
 def read_text(reading: Reading, text: str, line: int | None = None) -> None:
     """Code in a string. `line` is where that begins, if it stands in this file."""
-    at, counted = line or 0, 0
     if not line:
-        reading.hidden.append(text)
+        reading.indirect_sql.append(text)
+    current_line = line or 0
+    counted_to = 0
 
     def line_of(offset: int) -> int:
-        nonlocal at, counted
-        at, counted = at + text.count("\n", counted, offset), offset
-        return at
+        nonlocal current_line, counted_to
+        current_line += text.count("\n", counted_to, offset)
+        counted_to = offset
+        return current_line
 
     read_block(reading, parse(text, reading.rules.syntax), line_of if line else None)
 
@@ -115,8 +118,10 @@ def _follow_calls(reading: Reading, nodes: Nodes, *, for_effect: bool = False) -
         function = reading.function(name)
         if function and function.volatile and function.source is not None:
             read_text(reading, function.source)
-        elif for_effect and (function.volatile if function else name.text.lower() not in reading.rules.functions):
-            reading.report("unreadable", cause=f"what {name.text}() does is not known")
+        elif for_effect:
+            may_write = function.volatile if function else name.text.lower() not in reading.rules.functions
+            if may_write:
+                reading.report("unreadable", cause=f"what {name.text}() does is not known")
 
 
 def _select(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
@@ -135,7 +140,7 @@ def _select(reading: Reading, cursor: Cursor, common: Nodes = ()) -> None:
 
 def _call(reading: Reading, cursor: Cursor) -> None:
     parts = cursor.qualified()
-    function = reading.thing("function", parts)[1]
+    function = reading.find_object("function", parts)[1]
     if not function or function.source is None:
         raise Unreadable(f"what the procedure {parts[-1].text} does is not known")
     read_text(reading, function.source)
@@ -154,7 +159,8 @@ def _with(reading: Reading, cursor: Cursor) -> None:
     for _, _, query in common_tables(cursor):
         if query and query[0].up in ("INSERT", "UPDATE", "DELETE", "MERGE"):
             read(reading, query)
-    common, main = cursor.nodes[: cursor.at], Cursor(cursor.rest())
+    common = cursor.nodes[: cursor.at]
+    main = Cursor(cursor.rest())
     if main.take("INSERT", "REPLACE"):
         rows.insert(reading, main, common)
     elif main.take("SELECT"):
@@ -169,7 +175,7 @@ def _explain(reading: Reading, cursor: Cursor) -> None:
 
 
 def _rollback(reading: Reading, cursor: Cursor) -> None:
-    if reading.step.tables or reading.step.things:
+    if reading.transition.tables or reading.transition.objects:
         raise Unreadable("which of the changes before it are undone is not followed")
 
 

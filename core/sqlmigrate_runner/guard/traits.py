@@ -23,7 +23,7 @@ _STABLE = """
 """
 
 
-def kinds(family: str, name: str, size: float, spellings: str = "") -> dict[str, Type]:
+def type_entries(family: str, name: str, size: float, spellings: str = "") -> dict[str, Type]:
     """For `Traits.types`: a type under its name, and under other spellings separated by commas."""
     return dict.fromkeys(filter(None, [name, *spellings.split(", ")]), Type(family, name, size))
 
@@ -61,23 +61,26 @@ class Traits:
     functions = stable_functions | {"count", "min", "max", "sum", "avg", "version"}
     safe_ways: Mapping[str, str] = {}
     types: Mapping[str, Type] = {
-        **kinds("integer", "smallint", 16),
-        **kinds("integer", "integer", 32, "int"),
-        **kinds("integer", "bigint", 64),
-        **kinds("float", "real", 32),
-        **kinds("float", "double precision", 64, "float, double"),
-        **kinds("decimal", "numeric", inf, "decimal, dec"),
-        **kinds("text", "char", 1, "character"),
-        **kinds("text", "varchar", inf, "character varying, char varying"),
-        **kinds("other", "boolean", inf, "bool"),
+        **type_entries("integer", "smallint", 16),
+        **type_entries("integer", "integer", 32, "int"),
+        **type_entries("integer", "bigint", 64),
+        **type_entries("float", "real", 32),
+        **type_entries("float", "double precision", 64, "float, double"),
+        **type_entries("decimal", "numeric", inf, "decimal, dec"),
+        **type_entries("text", "char", 1, "character"),
+        **type_entries("text", "varchar", inf, "character varying, char varying"),
+        **type_entries("other", "boolean", inf, "bool"),
     }
 
     def __init__(self, version: str | tuple[int, ...] | None = None, edition: str = "standard") -> None:
         if isinstance(version, str):
-            if not (match := re.match(r"\s*([0-9]{1,6}(?:\.[0-9]{1,6})*)", version)):
+            match = re.match(r"\s*([0-9]{1,6}(?:\.[0-9]{1,6})*)", version)
+            if not match:
                 raise UsageError(f"{version!r} is not a server version", hint="give its number, such as 16 or 10.11")
             version = tuple(map(int, match[1].split(".")))
-        self.version, self.edition = (*(version or self.assumed_version), 0, 0), edition
+        # Padded, so that 8 does not compare as older than (8, 0).
+        self.version = (*(version or self.assumed_version), 0, 0)
+        self.edition = edition
         self._types_read: dict[str, Type] = {}
 
     def stored(self, name: Node) -> str:
@@ -116,11 +119,11 @@ class Traits:
             base.family,
             base.name,
             size,
-            int(numbers[1]) if len(numbers) > 1 and base.family == "decimal" else 0,
-            base.unsigned or "unsigned" in said or "zerofill" in said,
-            "[" in said or "array" in said,
-            tuple(node.value for node in given if node.kind == "string"),
-            spell(nodes),
+            scale=int(numbers[1]) if len(numbers) > 1 and base.family == "decimal" else 0,
+            unsigned=base.unsigned or "unsigned" in said or "zerofill" in said,
+            array="[" in said or "array" in said,
+            values=tuple(node.value for node in given if node.kind == "string"),
+            text=spell(nodes),
         )
 
     def charset(self, collation: str) -> str | None:
@@ -129,7 +132,9 @@ class Traits:
 
     def constraint_name(self, table: Table, constraint: Constraint) -> str:
         """What the server calls a constraint or an index that was given no name."""
-        return (constraint.kind == PRIMARY_KEY and self.primary_key_name) or f"{constraint.kind} {constraint.id}"
+        if constraint.kind == PRIMARY_KEY and self.primary_key_name:
+            return self.primary_key_name
+        return f"{constraint.kind} {constraint.id}"
 
     def numbers_itself(self, column: Column, primary_key: Constraint) -> bool:
         return False

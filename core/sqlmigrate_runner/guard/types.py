@@ -24,7 +24,10 @@ class Type:
 
     @property
     def range(self) -> tuple[float, float]:
-        return (0, 2**self.size) if self.unsigned else (-(2 ** (self.size - 1)), 2 ** (self.size - 1))
+        if self.unsigned:
+            return 0, 2**self.size
+        half = 2 ** (self.size - 1)
+        return -half, half
 
 
 def harm(old: Type, new: Type) -> str | None:
@@ -36,13 +39,19 @@ def harm(old: Type, new: Type) -> str | None:
     if old.family != new.family or old.array != new.array:
         return "change-type"
     if old.family == "enum":
-        return "change-enum" if set(old.values) - set(new.values) else "change-type" if old.name != new.name else None
+        if set(old.values) - set(new.values):
+            return "change-enum"
+        return "change-type" if old.name != new.name else None
     if old.family in ("integer", "float"):
-        (low, high), (new_low, new_high) = old.range, new.range
-        return "narrow-type" if new_low > low or new_high < high else "widen-type" if old.range != new.range else None
+        old_low, old_high = old.range
+        new_low, new_high = new.range
+        if new_low > old_low or new_high < old_high:
+            return "narrow-type"
+        return "widen-type" if old.range != new.range else None
     if old.family == "decimal":
         fits = new.size == inf or (new.scale >= old.scale and new.size - new.scale >= old.size - old.scale)
-        return None if fits and new.unsigned <= old.unsigned else "narrow-type"
+        loses_sign = new.unsigned and not old.unsigned
+        return "narrow-type" if loses_sign or not fits else None
     # A fixed length pads what is read.
     if old.name != new.name and (old.family in ("time", "other") or new.name in ("char", "nchar", "binary")):
         return "change-type"

@@ -12,12 +12,29 @@ from ..dropping import empty
 from ..model import Column, Constraint, Table
 from ..reading import Reading, Rules
 from ..statements import read, read_block
-from ..traits import kinds
+from ..traits import type_entries
 from ..types import Type
 
-_BYTES = {"latin1": 1, "latin2": 1, "ascii": 1, "binary": 1, "cp1250": 1, "cp1251": 1, "ucs2": 2, "utf8mb3": 3}
+_BYTES_PER_CHARACTER = {
+    "latin1": 1,
+    "latin2": 1,
+    "ascii": 1,
+    "binary": 1,
+    "cp1250": 1,
+    "cp1251": 1,
+    "ucs2": 2,
+    "utf8mb3": 3,
+}
 _USUAL_CHARSET = "utf8mb4"
-_TRAITS = ("LANGUAGE SQL", "NOT", "DETERMINISTIC", "CONTAINS SQL", "NO SQL", "READS SQL DATA", "MODIFIES SQL DATA")
+_ROUTINE_OPTIONS = (
+    "LANGUAGE SQL",
+    "NOT",
+    "DETERMINISTIC",
+    "CONTAINS SQL",
+    "NO SQL",
+    "READS SQL DATA",
+    "MODIFIES SQL DATA",
+)
 _LOCKING = ("ALGORITHM=COPY", "LOCK=SHARED", "LOCK=EXCLUSIVE")
 _TOOL = "make the change with a tool that copies {table} in the background, such as gh-ost or pt-online-schema-change"
 
@@ -46,17 +63,17 @@ class MySQL(Rules):
     functions = Rules.functions | stable_functions | {"sleep", "database", "last_insert_id", "group_concat", "uuid"}
     types = {
         **Rules.types,
-        **kinds("integer", "tinyint", 8, "bool, boolean"),
-        **kinds("integer", "mediumint", 24),
+        **type_entries("integer", "tinyint", 8, "bool, boolean"),
+        **type_entries("integer", "mediumint", 24),
         "serial": Type("integer", "bigint", 64, unsigned=True),
-        **kinds("float", "float", 32),
-        **kinds("float", "double", 64, "real, double precision"),
-        **kinds("decimal", "decimal", 10, "numeric, dec, fixed"),
-        **kinds("text", "varchar", inf, "character varying, nvarchar"),
-        **kinds("binary", "binary", 1),
-        **kinds("binary", "varbinary", inf),
-        **kinds("enum", "enum", inf),
-        **kinds("enum", "set", inf),
+        **type_entries("float", "float", 32),
+        **type_entries("float", "double", 64, "real, double precision"),
+        **type_entries("decimal", "decimal", 10, "numeric, dec, fixed"),
+        **type_entries("text", "varchar", inf, "character varying, nvarchar"),
+        **type_entries("binary", "binary", 1),
+        **type_entries("binary", "varbinary", inf),
+        **type_entries("enum", "enum", inf),
+        **type_entries("enum", "set", inf),
         **{name: Type("time", name, 0) for name in ("datetime", "timestamp", "time")},
         **{
             prefix + name: Type(family, prefix + name, 2**bits - 1)
@@ -85,7 +102,8 @@ class MySQL(Rules):
         if infix := {FOREIGN_KEY: "ibfk", CHECK: "chk"}.get(constraint.kind):
             names = [f"{table.key[1]}_{infix}_{n}" for n in range(1, len(taken) + 2)]
         else:
-            first = (*table.names(constraint.columns), "functional_index")[0]
+            columns = table.names(constraint.columns)
+            first = columns[0] if columns else "functional_index"
             names = [first, *(f"{first}_{n}" for n in range(2, len(taken) + 2))]
         return next(name for name in names if name not in taken)
 
@@ -106,7 +124,7 @@ class MySQL(Rules):
         cursor = Cursor(nodes)
         if cursor.peek().up == "RETURNS":
             cursor.until({"BEGIN", "RETURN"})
-        while cursor.take_all(*_TRAITS) or (cursor.take("COMMENT", "SQL SECURITY") and cursor.next()):
+        while cursor.take_all(*_ROUTINE_OPTIONS) or (cursor.take("COMMENT", "SQL SECURITY") and cursor.next()):
             pass
         return spell(cursor.rest())
 
@@ -122,7 +140,8 @@ class MySQL(Rules):
                 reading.schema.home = reading.key_of(cursor.peek())
             reading.path = (reading.namespace(self.stored(cursor.name())),)
         elif cursor.take("PREPARE"):
-            name, text_node = reading.key_of(cursor.name()), cursor.nodes[-1]
+            name = reading.key_of(cursor.name())
+            text_node = cursor.nodes[-1]
             reading.settings[f"prepared {name}"] = text_node.value if text_node.kind == "string" else ""
         elif cursor.take("EXECUTE") and (prepared := reading.settings.get(f"prepared {reading.key_of(cursor.next())}")):
             read(reading, parse(prepared, self.syntax))
@@ -136,14 +155,14 @@ class MySQL(Rules):
             texts = [column for column in table.columns.values() if column.type and column.type.family == "text"]
             # Where the files never name a character set, the conversion is there to change it.
             if not table.complete or cursor or any(column.charset != charset for column in texts):
-                reading.blocks("table-rewrite", table, cause=f"its text is converted to {charset}")
+                reading.report_blocking("table-rewrite", table, cause=f"its text is converted to {charset}")
             for column in texts:
                 reading.alter(table, column, "type", charset=charset)
             table.charset = charset
         elif cursor.take("ENGINE"):
             cursor.take("=")
             if reading.key_of(cursor.name()) != "innodb":
-                reading.blocks("table-rewrite", table, cause="its engine changes")
+                reading.report_blocking("table-rewrite", table, cause="its engine changes")
         elif cursor.take("DROP PARTITION", "TRUNCATE PARTITION"):
             if cursor.peek().up == "ALL":
                 empty(reading, table)
@@ -154,7 +173,7 @@ class MySQL(Rules):
         return True
 
     def type_harm(self, old: Column, new: Column) -> str | None:
-        narrower = _BYTES.get(new.charset or "", 4) < _BYTES.get(old.charset or "", 4)
+        narrower = _BYTES_PER_CHARACTER.get(new.charset or "", 4) < _BYTES_PER_CHARACTER.get(old.charset or "", 4)
         return super().type_harm(old, new) or ("narrow-type" if narrower else None)
 
     def promises_online(self, options: str) -> bool:
@@ -184,7 +203,7 @@ class MySQL(Rules):
         before, after = old.type, new.type
         if not before or not after:
             return False
-        if new.identity > old.identity or new.stored != old.stored:
+        if (new.identity and not old.identity) or new.stored != old.stored:
             return True
         charset = new.charset or _USUAL_CHARSET
         if before.family == "text" and (old.charset or _USUAL_CHARSET) != charset:
@@ -193,7 +212,7 @@ class MySQL(Rules):
             limits = (255,) if before.name == "enum" else (8, 16, 24, 32)
             return any(len(before.values) <= limit < len(after.values) for limit in limits)
         if before.name == after.name and before.name in ("varchar", "varbinary") and after.size > before.size:
-            width = _BYTES.get(charset, 4) if before.name == "varchar" else 1
+            width = _BYTES_PER_CHARACTER.get(charset, 4) if before.name == "varchar" else 1
             return self.version < (5, 7) or self.needs_longer_prefix(before.size * width, after.size * width)
         return before != after
 

@@ -9,11 +9,11 @@ from math import inf
 from ...database.dialects.postgres.language import SYNTAX
 from ...schema.catalog import CHECK, EXCLUDE, FOREIGN_KEY, PRIMARY_KEY, UNIQUE
 from ...sql.parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
-from ..dropping import index_home
+from ..dropping import table_of_index
 from ..model import INDEX, Column, Constraint, Table
 from ..reading import Reading, Rules
 from ..statements import read_text
-from ..traits import kinds
+from ..traits import type_entries
 
 _SUFFIXES = {PRIMARY_KEY: "pkey", UNIQUE: "key", FOREIGN_KEY: "fkey", CHECK: "check", EXCLUDE: "excl", INDEX: "idx"}
 _STABLE = """
@@ -51,19 +51,19 @@ class Postgres(Rules):
     functions = Rules.functions | stable_functions | set(_READING.split())
     types = {
         **Rules.types,
-        **kinds("integer", "smallint", 16, "int2, smallserial, serial2"),
-        **kinds("integer", "integer", 32, "int, int4, serial, serial4"),
-        **kinds("integer", "bigint", 64, "int8, bigserial, serial8"),
-        **kinds("float", "real", 32, "float4"),
-        **kinds("float", "double precision", 64, "float, float8"),
-        **kinds("text", "text", inf),
-        **kinds("text", "citext", inf),
-        **kinds("binary", "varbit", inf, "bit varying"),
-        **kinds("time", "timestamp", 6, "timestamp without time zone"),
-        **kinds("time", "timestamptz", 6, "timestamp with time zone"),
-        **kinds("time", "time", 6, "time without time zone"),
-        **kinds("time", "timetz", 6, "time with time zone"),
-        **kinds("time", "interval", 6),
+        **type_entries("integer", "smallint", 16, "int2, smallserial, serial2"),
+        **type_entries("integer", "integer", 32, "int, int4, serial, serial4"),
+        **type_entries("integer", "bigint", 64, "int8, bigserial, serial8"),
+        **type_entries("float", "real", 32, "float4"),
+        **type_entries("float", "double precision", 64, "float, float8"),
+        **type_entries("text", "text", inf),
+        **type_entries("text", "citext", inf),
+        **type_entries("binary", "varbit", inf, "bit varying"),
+        **type_entries("time", "timestamp", 6, "timestamp without time zone"),
+        **type_entries("time", "timestamptz", 6, "timestamp with time zone"),
+        **type_entries("time", "time", 6, "time without time zone"),
+        **type_entries("time", "timetz", 6, "time with time zone"),
+        **type_entries("time", "interval", 6),
     }
     safe_ways = {
         "blocking-index/create": f"{{head}} CONCURRENTLY {{tail}}, {_ALONE}",
@@ -92,13 +92,20 @@ class Postgres(Rules):
 
     def constraint_name(self, table: Table, constraint: Constraint) -> str:
         unnamed = constraint.kind == PRIMARY_KEY or (constraint.kind == CHECK and len(constraint.columns) != 1)
-        first, second = table.key[1], "" if unnamed else "_".join(table.names(constraint.columns))
+        own = table.key[1]
+        columns = "" if unnamed else "_".join(table.names(constraint.columns))
         # An index made by CREATE UNIQUE INDEX has no text.
         suffix = _SUFFIXES[constraint.kind if constraint.text else INDEX]
-        while len(first) + len(second) + bool(second) + len(suffix) > 62:
-            first, second = (first[:-1], second) if len(first) > len(second) else (first, second[:-1])
-        name, taken = "_".join(filter(None, (first, second, suffix))), {other.name for other in table.constraints}
-        return next(found for n in range(len(taken) + 1) if (found := f"{name}{n or ''}") not in taken)
+        # The server shortens the longer of the two until the name fits.
+        while len(f"{own}_{columns}_{suffix}" if columns else f"{own}_{suffix}") > 63:
+            if len(own) > len(columns):
+                own = own[:-1]
+            else:
+                columns = columns[:-1]
+        name = "_".join(filter(None, (own, columns, suffix)))
+        taken = {other.name for other in table.constraints}
+        candidates = [name, *(f"{name}{number}" for number in range(1, len(taken) + 1))]
+        return next(candidate for candidate in candidates if candidate not in taken)
 
     def routine_source(self, nodes: Nodes) -> str | None:
         after = {node.up: following for node, following in pairwise(nodes)}
@@ -115,34 +122,40 @@ class Postgres(Rules):
         if cursor.take("DO"):
             self._do(reading, cursor.rest())
         elif cursor.take("SET SEARCH_PATH", "SET LOCAL SEARCH_PATH", "SET SESSION SEARCH_PATH", "RESET SEARCH_PATH"):
-            self._search(reading, cursor.rest()[1:])
+            self._set_search_path(reading, cursor.rest()[1:])
         elif cursor.take("SET SCHEMA"):
-            self._search(reading, cursor.rest())
+            self._set_search_path(reading, cursor.rest())
         elif cursor.take("SELECT SET_CONFIG", "SELECT PG_CATALOG . SET_CONFIG", "PERFORM SET_CONFIG"):
             given = cursor.bracket() or ()
             if words(given[:4]) == " ? , ? , " and given[0].text.lower() == "'search_path'":
-                self._search(reading, parse(given[2].value, self.syntax))
+                self._set_search_path(reading, parse(given[2].value, self.syntax))
             return False
         elif cursor.take("LOCK TABLE", "LOCK"):
-            reading.step.locked |= {table.id for table in self._tables(reading, cursor)}
+            reading.transition.locked |= {table.id for table in self._tables(reading, cursor)}
         elif cursor.take("REFRESH MATERIALIZED VIEW"):
             if not cursor.take("CONCURRENTLY"):
-                reading.report(
-                    "table-rewrite/refresh", reading.table(cursor.qualified(), view=True), cause="of REFRESH"
-                )
-        elif verb := cursor.take("VACUUM", "CLUSTER"):
-            if verb == "CLUSTER" or " FULL " in words(cursor.nodes):
-                cursor.bracket()
-                cursor.take_all("FULL", "FREEZE", "VERBOSE", "ANALYZE")
-                for table in self._tables(reading, cursor) if cursor else reading.schema.tables.values():
-                    reading.report("table-rewrite", table, cause=f"of {verb}" + " FULL" * (verb == "VACUUM"))
+                view = reading.table(cursor.qualified(), view=True)
+                reading.report("table-rewrite/refresh", view, cause="of REFRESH")
+        elif cursor.take("CLUSTER"):
+            self._rewrite_tables(reading, cursor, "CLUSTER")
+        elif cursor.take("VACUUM"):
+            if " FULL " in words(cursor.nodes):
+                self._rewrite_tables(reading, cursor, "VACUUM FULL")
         elif cursor.take("REINDEX"):
             self._reindex(reading, cursor)
         else:
             return False
         return True
 
-    def _search(self, reading: Reading, nodes: Nodes) -> None:
+    def _rewrite_tables(self, reading: Reading, cursor: Cursor, command: str) -> None:
+        """Those that are named, or else all."""
+        cursor.bracket()
+        cursor.take_all("FULL", "FREEZE", "VERBOSE", "ANALYZE")
+        tables = self._tables(reading, cursor) if cursor else list(reading.schema.tables.values())
+        for table in tables:
+            reading.report("table-rewrite", table, cause=f"of {command}")
+
+    def _set_search_path(self, reading: Reading, nodes: Nodes) -> None:
         names = [self.stored(node) for node in nodes if node.up not in (",", "DEFAULT")]
         spaces = (reading.namespace(name) for name in names if name not in ("", "$user", "pg_catalog"))
         reading.path = tuple(spaces) or reading.schema.path
@@ -163,8 +176,13 @@ class Postgres(Rules):
         if " CONCURRENTLY " in words(cursor.nodes):
             return
         cursor.bracket()
-        kind, parts = cursor.next().up, cursor.qualified()
-        table = reading.table(parts) if kind == "TABLE" else index_home(reading, parts) if kind == "INDEX" else None
+        kind = cursor.next().up
+        parts = cursor.qualified()
+        table = None
+        if kind == "TABLE":
+            table = reading.table(parts)
+        elif kind == "INDEX":
+            table = table_of_index(reading, parts)
         if not table:
             raise Unreadable("which tables REINDEX locks is not known")
         reading.report("blocking-index/again", table, tail=f"{kind} CONCURRENTLY {'.'.join(p.text for p in parts)}")

@@ -8,7 +8,16 @@ from ..model import Column, Constraint, Table
 from ..reading import Reading, Rules
 
 # In the order in which SQLite tries them.
-_AFFINITIES = (("int", "number"), ("char", "text"), ("clob", "text"), ("text", "text"), ("blob", "blob"))
+_AFFINITIES = (
+    ("int", "number"),
+    ("char", "text"),
+    ("clob", "text"),
+    ("text", "text"),
+    ("blob", "blob"),
+    ("real", "real"),
+    ("floa", "real"),
+    ("doub", "real"),
+)
 
 
 class SQLite(Rules):
@@ -49,8 +58,9 @@ class SQLite(Rules):
 
 def _affinity(column: Column) -> str:
     declared = column.type.text.lower() if column.type else ""
-    real = "real" if any(part in declared for part in ("real", "floa", "doub")) else "number"
-    return next((affinity for part, affinity in _AFFINITIES if part in declared), real if declared else "blob")
+    if not declared:
+        return "blob"
+    return next((affinity for fragment, affinity in _AFFINITIES if fragment in declared), "number")
 
 
 RULES = SQLite

@@ -9,12 +9,12 @@ from ....errors import UsageError
 from ....schema.catalog import PRIMARY_KEY
 from ....sql.parsing import Cursor, Node, Nodes, Unreadable, parse, separated, spell, words
 from ...altering import redefine, rename_constraint
-from ...definitions import attach, default_of, named
+from ...definitions import attach, constraint_named, default_of
 from ...dropping import drop_constraint, empty, move_table, rename_column
 from ...model import INDEX, Column, Constraint, Table
 from ...reading import Reading, Rules
 from ...statements import read_text
-from ...traits import kinds
+from ...traits import type_entries
 from ...types import Type
 from . import batches
 
@@ -48,18 +48,19 @@ class SQLServer(Rules):
     types = {
         **Rules.types,
         "tinyint": Type("integer", "tinyint", 8, unsigned=True),
-        **kinds("decimal", "decimal", 18, "numeric, dec"),
+        **type_entries("decimal", "decimal", 18, "numeric, dec"),
         **{name: Type("text", name, 1) for name in ("varchar", "nvarchar", "nchar")},
         **{name: Type("text", name) for name in ("text", "ntext")},
         **{name: Type("binary", name, 1) for name in ("binary", "varbinary")},
         **{name: Type("time", name, 7) for name in ("datetime2", "datetimeoffset", "time")},
         "sysname": Type("text", "nvarchar", 128),
-        **kinds("other", "rowversion", inf, "timestamp"),
+        **type_entries("other", "rowversion", inf, "timestamp"),
     }
 
     def __init__(self, version: str | tuple[int, ...] | None = None, edition: str = "standard") -> None:
         super().__init__(version, edition)
-        self.year, said = _YEARS.get(self.version[0], self.version[0]), edition.lower()
+        self.year = _YEARS.get(self.version[0], self.version[0])
+        said = edition.lower()
         if not any(name in said for name in _EDITIONS):
             raise UsageError(f"unknown edition {edition!r}", hint=f"use one of: {', '.join(_EDITIONS)}")
         old_developer = "developer" in said and "standard" not in said and self.year <= 2022
@@ -121,7 +122,7 @@ class SQLServer(Rules):
             cursor.next()
             table = reading.table(cursor.qualified())
             if cursor.take("REBUILD"):
-                reading.blocks("blocking-index", table)
+                reading.report_blocking("blocking-index", table)
             elif cursor.take("DISABLE"):
                 raise Unreadable("disabling a clustered index would close the table")
         else:
@@ -142,7 +143,7 @@ class SQLServer(Rules):
             if any(node.kind != "string" for node in pieces):
                 raise Unreadable("it runs SQL that is put together at run time")
             read_text(reading, "".join(node.value for node in pieces))
-        elif (procedure := reading.thing("function", parts)[1]) and procedure.source is not None:
+        elif (procedure := reading.find_object("function", parts)[1]) and procedure.source is not None:
             read_text(reading, procedure.source)
         elif name not in _DOCUMENTING:
             raise Unreadable(f"what the procedure {parts[-1].text} does is not known")
@@ -156,9 +157,10 @@ class SQLServer(Rules):
             for key, argument in zip(order, arguments, strict=False)
         }
         old, new, kind = (given.get(key, "") for key in order)
-        parts, kind = Cursor(parse(old, self.syntax)).qualified(), kind.upper()
+        parts = Cursor(parse(old, self.syntax)).qualified()
+        kind = kind.upper()
         owner = reading.find(parts[:-1]) if len(parts) > 1 else None
-        if kind == "INDEX" or (not kind and owner and named(reading, owner, self.stored(parts[-1]))):
+        if kind == "INDEX" or (not kind and owner and constraint_named(reading, owner, self.stored(parts[-1]))):
             rename_constraint(reading, reading.table(parts[:-1]), self.stored(parts[-1]), new)
         elif kind == "COLUMN" or (not kind and (owner or len(parts) > 2)):
             table = reading.table(parts[:-1])
@@ -176,7 +178,7 @@ class SQLServer(Rules):
         if cursor.take("ALTER COLUMN"):
             if cursor.peek(1).up not in ("ADD", "DROP"):
                 redefine(reading, table, cursor.peek(), Cursor(cursor.until({"WITH"})), keep_default=True)
-        elif cursor.take("ADD") and (cursor.peek(2 * (cursor.peek().up == "CONSTRAINT")).up == "DEFAULT"):
+        elif cursor.take("ADD") and _is_default(cursor):
             name = self.stored(cursor.name()) if cursor.take("CONSTRAINT") else ""
             default = cursor.until({"FOR"})[1:]
             cursor.next()
@@ -184,7 +186,8 @@ class SQLServer(Rules):
             attach(reading, table, Constraint(name, INDEX, (column.id,), text="DEFAULT"))
         elif cursor.at == 0 and cursor.peek(1).up != "COLUMN" and cursor.take("DROP"):
             cursor.take_all("CONSTRAINT", "IF EXISTS")
-            constraint = named(reading, table, name := self.stored(cursor.name()))
+            name = self.stored(cursor.name())
+            constraint = constraint_named(reading, table, name)
             for column in list(table.columns.values()):
                 if constraint and constraint.text.upper().startswith("DEFAULT") and column.id in constraint.columns:
                     reading.alter(table, column, "default", default=None)
@@ -225,7 +228,8 @@ class SQLServer(Rules):
             return f"a column of the type {column.type.text} cannot be added online"
         sizes = [_bytes(other.type) or 24 for other in table.columns.values() if other.type]
         # The header, the NULL bitmap, and the offsets of columns of varying length.
-        overhead = 8 + (len(sizes) + 7) // 8 + 2 * sum("var" in c.type.name for c in table.columns.values() if c.type)
+        varying = [other for other in table.columns.values() if other.type and "var" in other.type.name]
+        overhead = 8 + (len(sizes) + 7) // 8 + 2 * len(varying)
         if not table.complete or sum(sizes) + overhead > _ROW_LIMIT:
             return f"its largest possible row may exceed {_ROW_LIMIT:,} bytes"
         return None
@@ -242,10 +246,18 @@ class SQLServer(Rules):
 def _bytes(type: Type) -> float | None:
     """The most that a value takes in its row; None for large objects and CLR types."""
     if type.family in ("text", "binary"):
-        return None if type.size == inf else type.size * (2 if type.name[0] == "n" else 1)
+        if type.size == inf:
+            return None
+        return type.size * 2 if type.name.startswith("n") else type.size
     if type.family == "decimal":
         return next((size for digits, size in ((9, 5), (19, 9), (28, 13)) if type.size <= digits), 17)
     return type.size / 8 if type.family in ("integer", "float") else _FIXED_BYTES.get(type.name)
+
+
+def _is_default(cursor: Cursor) -> bool:
+    """Whether `DEFAULT` or `CONSTRAINT name DEFAULT` comes next."""
+    ahead = 2 if cursor.peek().up == "CONSTRAINT" else 0
+    return cursor.peek(ahead).up == "DEFAULT"
 
 
 def _is_temporary(nodes: Nodes) -> bool:

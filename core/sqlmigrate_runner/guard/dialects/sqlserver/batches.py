@@ -36,7 +36,10 @@ def statements(batch: Nodes) -> list[list[Node]]:
         if node.up != ";":
             found[-1].append(node)
             seen.add(node.up)
-        cases += (node.up == "CASE") - (node.up == "END" and cases > 0)
+        if node.up == "CASE":
+            cases += 1
+        elif node.up == "END" and cases:
+            cases -= 1
     return [statement for statement in found if statement]
 
 
