@@ -12,7 +12,7 @@ from django.apps import apps
 from django.conf import settings
 from django.db import connections, models, router
 
-from sqlmigrate_runner.features.apps.table import MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.footprint import MappedColumn, MappedTable
 from sqlmigrate_runner.hosting.enrolment import Models
 from sqlmigrate_runner.hosting.sources import Sources, is_installed, top_level
 

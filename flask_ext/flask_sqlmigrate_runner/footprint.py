@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import Column, DateTime, Dialect, Float, MetaData, Numeric, String, Table, TypeDecorator, exc
 
-from sqlmigrate_runner.features.apps.table import MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.footprint import MappedColumn, MappedTable
 from sqlmigrate_runner.hosting.enrolment import Models
 from sqlmigrate_runner.hosting.process import stack
 from sqlmigrate_runner.hosting.sources import Sources, is_installed, top_level

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from sqlmigrate_runner import Migrator
-from sqlmigrate_runner.features.apps.table import Apps, Footprint, MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.footprint import Footprint, MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.table import Apps
 from tests.features.backfill.support import commands, insert
 
 pytestmark = pytest.mark.on("sqlite", "postgres", "mariadb")

@@ -3,7 +3,7 @@
 borrow, url           a host's connection, or a URL, becomes a session
 recognition, parts    which dialect a session gets, and the parts of it that load later
 dialects/             what each kind of server does
-ledger, own_table     the runner's own tables
+ledger, own_table     the runner's own tables, which `upgrades` brings up to date
 session               a channel with its dialect, its lock and its homes
 dialect, lock         what every dialect and every lock offers
 channel               sends statements

@@ -11,7 +11,8 @@ from ..migrations.migration import Migration
 from ..migrations.plan import Record
 from .session import Session
 
-# Covers every table of the runner's. Each row of the version table carries the number that it was written under.
+# Each version row carries it. An earlier runner refuses a higher one, even when its app only starts, so raise it only
+# for a row that such a runner must not get past. `upgrades` has the way to change a table without that.
 FORMAT = 1
 _COLUMNS = """
     version {key} NOT NULL PRIMARY KEY,

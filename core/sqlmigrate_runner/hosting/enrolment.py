@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..database.borrow import borrow
 from ..database.session import Session
 from ..errors import ConnectionInUse, DatabaseError, LockError, Misfit, clean_up_after
-from ..features.apps.table import Apps, Footprint, MappedTable
+from ..features.apps.footprint import Footprint, MappedTable
+from ..features.apps.table import Apps
 from ..features.rename.unfilled import RenamedColumns, may_be_filling
 from ..reporter import Reporter, log
 from ..settings import Settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..errors import Misfit
-from ..features.apps.table import Footprint, MappedTable
+from ..features.apps.footprint import Footprint, MappedTable
 from ..plural import listed
 from ..schema.catalog import Catalog, Table
 from ..schema.triggers import assigns, fires

@@ -9,6 +9,7 @@ import pytest
 from sqlmigrate_runner import ConnectionInUse, MigrationError, Settings, StatementError
 from sqlmigrate_runner.commands.context import FrontEnd, Host
 from sqlmigrate_runner.commands.dispatch import dispatch
+from tests.support.others import H2
 from tests.support.project import SHELL, finish, start
 
 TABLE = "CREATE TABLE notes (n int, body varchar(50))"
@@ -180,3 +181,12 @@ def test_variables_come_back_on_a_resume_without_being_stored(other, folder):
     folder.numbered(head + "INSERT INTO t VALUES (length(@password) + @before)")
     other.migrator(folder).migrate(resume=True)
     assert other.rows("SELECT n FROM t") == [(7,)]
+
+
+def test_h2_does_not_answer_a_repeated_query_from_its_last_result(tmp_path):
+    """That result can be from before another session's commit, and left a runner waiting for a lock that was free."""
+    database = H2(tmp_path)
+    database.rows("CREATE ALIAS clock DETERMINISTIC FOR 'java.lang.System.nanoTime'")
+    with database.migrator(None).session() as session:
+        assert len({session.value("SELECT clock()") for _ in range(3)}) == 3
+    database.drop()

@@ -9,7 +9,8 @@ import pytest
 from sqlmigrate_runner import FileError, Held, MigrationError, Migrator, Misfit, Reporter, Settings, StatementError
 from sqlmigrate_runner.database.url import Url
 from sqlmigrate_runner.features.apps import registry
-from sqlmigrate_runner.features.apps.table import Apps, MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.footprint import MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.table import Apps
 from sqlmigrate_runner.hosting.enrolment import Models
 from sqlmigrate_runner.hosting.sources import Sources
 from sqlmigrate_runner.hosting.startup import start

@@ -2,7 +2,8 @@ import pytest
 
 from sqlmigrate_runner import Migrator, UsageError
 from sqlmigrate_runner.database.facts import StoredValues
-from sqlmigrate_runner.features.apps.table import EVERYTHING, Apps
+from sqlmigrate_runner.features.apps.footprint import EVERYTHING
+from sqlmigrate_runner.features.apps.table import Apps
 from sqlmigrate_runner.features.audit.doctor import examine
 from tests.support.project import Folder
 

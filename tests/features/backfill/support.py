@@ -5,7 +5,8 @@ from contextlib import redirect_stderr, redirect_stdout
 
 from sqlmigrate_runner import Migrator
 from sqlmigrate_runner.commands.shell import main
-from sqlmigrate_runner.features.apps.table import Apps, Footprint, MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.footprint import Footprint, MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.table import Apps
 from tests.support.project import Finished
 
 COUNTERS = "CREATE TABLE counters (id bigint NOT NULL PRIMARY KEY, n int NOT NULL DEFAULT 0, m int)"

@@ -1,6 +1,7 @@
 import pytest
 
-from sqlmigrate_runner.features.apps.table import Footprint, MappedColumn, MappedTable, Release
+from sqlmigrate_runner.features.apps.footprint import Footprint, MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.table import Release
 from sqlmigrate_runner.features.drift.apps import disagreements
 from sqlmigrate_runner.schema.catalog import FOREIGN_KEY, Catalog, Column, Constraint, Table
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from sqlmigrate_runner import Held, Migrator, Misfit, Settings, UsageError
-from sqlmigrate_runner.features.apps.table import MappedColumn, MappedTable
+from sqlmigrate_runner.features.apps.footprint import MappedColumn, MappedTable
 from sqlmigrate_runner.hosting.enrolment import Models
 from sqlmigrate_runner.hosting.sources import Sources
 from sqlmigrate_runner.hosting.startup import start

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 from ...errors import DatabaseError
@@ -15,6 +16,7 @@ _UNCOMMITTED = {
     "h2": "SELECT CONTAINS_UNCOMMITTED FROM INFORMATION_SCHEMA.SESSIONS WHERE SESSION_ID = SESSION_ID()",
     "hsqldb": "VALUES (TRANSACTION_SIZE())",
 }
+_query_numbers = count()
 
 
 class Jdbc(AnyDriver):
@@ -33,6 +35,10 @@ class Jdbc(AnyDriver):
         return self._cursor
 
     def fetch(self, sql: str, params: Sequence[object]) -> list[Row]:
+        if self.dialect == "h2" and sql.startswith("SELECT"):
+            # H2 answers a repeated text from its last result. One that was read while another session was committing
+            # stays stale until the table changes again, and a runner that waits for the lock's row would wait for ever.
+            sql = f"{sql}\n-- {next(_query_numbers)}"
         # Some numbers come as Java's boxed types, which JSON and `dataclasses` cannot copy.
         return [tuple(int(v) if isinstance(v, int) else v for v in row) for row in super().fetch(sql, params)]
 

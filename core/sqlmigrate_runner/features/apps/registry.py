@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from ...database.parts import require_catalog
 from ...database.session import Session
 from ...errors import DatabaseError, MigrationError, UsageError
-from .table import EVERYTHING, Apps, Footprint, Release
+from .footprint import EVERYTHING, Footprint
+from .table import Apps, Release
 
 UNKNOWN = "unknown"
 

@@ -1,10 +1,7 @@
-"""Who uses this database: each application's releases, and the tables and columns that they map."""
+"""Who uses this database: each application's releases, with their footprints."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,7 +9,8 @@ from ...database.facts import StoredValues
 from ...database.ledger import now, whoami
 from ...database.own_table import OwnTable
 from ...database.session import Session
-from ...errors import DatabaseError
+from ...errors import DatabaseError, HistoryError
+from .footprint import EVERYTHING, Footprint
 
 _OWNER = "owner"
 # Stored for the schema of the runner's tables, so that a database restored under another name is still protected.
@@ -31,112 +29,6 @@ _COLUMNS = """
     retired_at varchar(32),
     PRIMARY KEY (app, release_name, variant)
 """
-
-
-class MappedColumn(NamedTuple):
-    """A column as a model sees it. None stands for "does not apply" or "unknown".
-
-    `type` is the SQL type that the framework would create, in lower case. `filled` says that the app can give it a
-    value in an INSERT. `references` is a table, and `on_delete` what deleting its row is expected to do: cascade,
-    set null, set default, restrict or no action. `emulated` says that the app does that itself, as Django does.
-    `version` marks an optimistic lock's counter.
-    """
-
-    name: str
-    type: str = ""
-    nullable: bool = True
-    filled: bool = True
-    length: int | None = None
-    precision: int | None = None
-    scale: int | None = None
-    aware: bool | None = None
-    references: str | None = None
-    on_delete: str | None = None
-    emulated: bool = False
-    version: bool = False
-
-
-class MappedTable(NamedTuple):
-    """`schema` is None where it is not known. `writes` is False for a model that only reads.
-
-    `certain` is False for a table that need not exist, such as one that usually lives in another database.
-    """
-
-    name: str
-    columns: tuple[MappedColumn, ...] = ()
-    schema: str | None = None
-    writes: bool = True
-    certain: bool = True
-
-    def column(self, name: str) -> MappedColumn | None:
-        return next((column for column in self.columns if column.name.lower() == name.lower()), None)
-
-    def is_named(self, table: str) -> bool:
-        """`table` is NAME or SCHEMA.NAME, in any case. Where either lacks a schema, the name decides."""
-        table, own = table.lower(), self.name.lower()
-        if table != own and not table.endswith(f".{own}"):
-            return False
-        return table == own or self.schema is None or table == f"{self.schema.lower()}.{own}"
-
-
-class Footprint(NamedTuple):
-    """What a release's models map. With `everything`, they are not known, and `tables` may be only a part."""
-
-    tables: tuple[MappedTable, ...] = ()
-    everything: bool = False
-
-    @property
-    def names(self) -> set[str]:
-        return {table.name for table in self.tables}
-
-    @classmethod
-    def of(cls, tables: Iterable[MappedTable], *, everything: bool = False) -> Footprint:
-        """Merges models that share a table. No tables at all means everything."""
-        groups: dict[tuple[str, str], list[MappedTable]] = defaultdict(list)
-        for table in tables:
-            groups[table.schema or "", table.name].append(table)
-        merged = []
-        for _, group in sorted(groups.items()):
-            # The last of a name counts, and a column is a counter if any model says so.
-            mapped = sorted((column for table in group for column in table.columns), key=lambda each: each.version)
-            columns = {column.name: column for column in mapped}
-            in_order = tuple(columns[name] for name in sorted(columns))
-            writes, certain = any(table.writes for table in group), any(table.certain for table in group)
-            merged.append(group[0]._replace(columns=in_order, writes=writes, certain=certain))
-        return cls(tuple(merged), everything or not merged)
-
-    @classmethod
-    def load(cls, text: str) -> Footprint:
-        stored = json.loads(text)
-        tables = (
-            MappedTable(name, tuple(MappedColumn(*column) for column in columns), *rest)
-            for name, columns, *rest in stored["tables"]
-        )
-        return cls(tuple(tables), stored["everything"])
-
-    def dump(self) -> str:
-        return json.dumps(self._asdict(), separators=(",", ":"))
-
-    def digest(self) -> str:
-        # `certain` can differ between the processes of one release.
-        mapped = self._replace(tables=tuple(table._replace(certain=True) for table in self.tables))
-        return hashlib.sha256(mapped.dump().encode()).hexdigest()[:12]
-
-    def moved(self, old: str | None, new: str | None) -> Footprint:
-        """With the tables of one schema in another."""
-        tables = (table._replace(schema=new) if table.schema == old else table for table in self.tables)
-        return self._replace(tables=tuple(tables))
-
-    def maps(self, table: str, column: str | None = None) -> bool:
-        """Whether a model is known to map it."""
-        return any(each.is_named(table) and (column is None or each.column(column)) for each in self.tables)
-
-    def uses(self, table: str, column: str | None = None) -> bool:
-        """Whether it may be in use."""
-        return self.everything or self.maps(table, column)
-
-
-EVERYTHING = Footprint(everything=True)
 
 
 class Release(NamedTuple):
@@ -199,7 +91,13 @@ class Apps(OwnTable):
         for app, name, text, *rest in rows:
             if app == _NO_APP:
                 continue
-            release = Release(app, name, (Footprint.load(text).moved(_HOME, self.home.schema),), *rest)
+            try:
+                footprint = Footprint.load(text)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                # To leave it out would be to miss its holds.
+                message = f"what {app}, release {name}, has registered in {self.table} cannot be read"
+                raise HistoryError(message, hint="upgrade sqlmigrate-runner") from None
+            release = Release(app, name, (footprint.moved(_HOME, self.home.schema),), *rest)
             if earlier := releases.get((app, name)):
                 retired_at = earlier.retired_at and release.retired_at
                 release = release._replace(variants=earlier.variants + release.variants, retired_at=retired_at)

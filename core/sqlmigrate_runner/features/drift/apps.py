@@ -12,7 +12,8 @@ from itertools import permutations
 from typing import NamedTuple
 
 from ...schema.catalog import FOREIGN_KEY, Catalog, Column, Table
-from ..apps.table import MappedColumn, MappedTable, Release
+from ..apps.footprint import MappedColumn, MappedTable
+from ..apps.table import Release
 
 _DECIMAL = re.compile(r"(?:numeric|decimal) ?\( ?(\d+)(?: ?, ?(\d+))? ?\)", re.IGNORECASE)
 _FLOAT = re.compile(r"float|double|real", re.IGNORECASE)

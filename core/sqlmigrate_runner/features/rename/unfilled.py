@@ -13,7 +13,8 @@ from typing import NamedTuple, TypeVar
 from ...database.session import Session
 from ...errors import DatabaseError, Misfit
 from ...schema.catalog import Catalog, Column, Table
-from ..apps.table import Apps, Footprint, MappedTable
+from ..apps.footprint import Footprint, MappedTable
+from ..apps.table import Apps
 
 T = TypeVar("T")
 
