@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from ....errors import DatabaseError, Unsupported, cleaning_up
 from ...dialect import Dialect
+from ...facts import StoredValues
 from ...homes import Home
 from ...lock import Lock
 from ...session import Session
@@ -128,7 +129,10 @@ class Generic(Dialect):
             return
         session, name = self.session, os.urandom(4).hex()
         session.reporter.notice(f"This database is run as {self.name}: protection from other runners is best effort")
-        facts = session.table("_facts", session.homes.lock)
+        stored = StoredValues(session, session.homes.lock)
+        # The row lock has made this table, but a dialect may bring a lock of its own.
+        stored.create()
+        facts = stored.table
         self._roll_back(f"INSERT INTO {facts} (name, content) VALUES ('{name}', 'null')")
         if session.query(f"SELECT name FROM {facts} WHERE name = '{name}'"):
             session.query(f"DELETE FROM {facts} WHERE name = '{name}'")
