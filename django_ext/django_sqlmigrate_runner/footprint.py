@@ -76,7 +76,8 @@ def _routing(model: Any, alias: str) -> tuple[bool, bool, bool]:
     # Django keeps a many-to-many table with the model that declares it.
     model = model._meta.auto_created or model
     try:
-        writes, reads = router.db_for_write(model) == alias, router.db_for_read(model) == alias
+        writes = router.db_for_write(model) == alias
+        reads = router.db_for_read(model) == alias
         return writes, reads, router.allow_migrate_model(alias, model)
     except Exception:
         # A router may need the request or an instance, and there is neither.

@@ -96,7 +96,7 @@ class TestOnSQLite:
         )
         modules = run([sys.executable, "-c", code]).expect(0).stdout
         assert "sqlmigrate_runner.database.ledger" in modules
-        assert not re.search(r"lexer|syntax|guard|commands|gates|dataclasses|django|flask", modules)
+        assert not re.search(r"lexer|syntax|guard|commands|engine\.check|dataclasses|django|flask", modules)
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,16 @@ def test_a_start_with_nothing_pending_imports_only_what_it_uses(make):
     site.write({"sitecustomize.py": "import atexit, sys\natexit.register(lambda: print(*sys.modules))"})
     loaded = {name for name in site.boot().expect(0).stdout.split() if "sqlmigrate_runner" in name}
     assert "sqlmigrate_runner.database.ledger" in loaded
-    unused = (".guard", ".commands", ".lexer", ".gates", ".footprint", ".catalog", "workflows.apps", "workflows.run")
+    unused = (
+        ".guard",
+        ".commands",
+        ".lexer",
+        ".engine.check",
+        ".footprint",
+        ".catalog",
+        ".features.apps",
+        ".engine.run",
+    )
     assert not [name for name in loaded if any(part in name for part in unused)]
 
 

@@ -186,7 +186,8 @@ class _Comparison:
                 lost = ", ".join(repr(value) for value in before.type.values if value not in after.type.values)
                 old, new = before.type.text, after.type.text
                 if before.type == after.type:
-                    old, new = before.charset or "its character set", after.charset or "the table's"
+                    old = before.charset or "its character set"
+                    new = after.charset or "the table's"
                 self._report(rule, before, site, old=old, new=new, name=f"{self.old.name}.{before.name}", values=lost)
         if before.generated is None and after.generated is not None and before.type:
             self._report("change-type", before, site, old="a plain column", new="a generated one")

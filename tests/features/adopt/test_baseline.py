@@ -321,5 +321,5 @@ def test_a_first_run_without_any_ledger_loads_none_of_their_readers(db, folder):
         f"Migrator(sqlite3.connect({db.name!r}), {str(folder.numbered(*STEPS))!r}).migrate(); print(*sys.modules)"
     )
     modules = run([sys.executable, "-c", code]).expect(0).stdout
-    assert "gates.other_tools" in modules
+    assert "adopt.check" in modules
     assert "adopt.ledgers" not in modules

@@ -26,7 +26,8 @@ def run(context: Context, args: Namespace) -> Report:
     found = tree.survey(args.path, context.settings.dir)
     for path, reason in found.unread.items():
         context.console.notice(f"{path} was not searched in full: {reason}")
-    data, lines = _data(found), _tree_lines(found)
+    data = _data(found)
+    lines = _tree_lines(found)
     if context.has_database:
         with context.migrator() as migrator, migrator.session() as session:
             live = server.survey(session)

@@ -68,7 +68,9 @@ class SourceFolder:
     def __init__(
         self, root: str, encoding: str, placeholders: Mapping[str, str], texts: Mapping[str, str] | None = None
     ) -> None:
-        self.root, self.encoding, self.placeholders = Path(root), encoding, placeholders
+        self.root = Path(root)
+        self.encoding = encoding
+        self.placeholders = placeholders
         self.files = sorted(_walk(self.root, frozenset()) if texts is None else texts)
         self._texts = dict(texts or {})
         self._names = frozenset(self.files)

@@ -90,7 +90,8 @@ class Enforcement(Check):
         self.position = self.history.versions.last_order
 
     def _refuse_others(self) -> None:
-        owner, app = self.apps.owner(), self.session.settings.app
+        owner = self.apps.owner()
+        app = self.session.settings.app
         if owner not in (None, app):
             raise MigrationError(
                 f"{owner} owns this schema, so {app or 'a run without the `app` setting'} may not migrate it",

@@ -63,7 +63,8 @@ def _substitute(text: str, values: Mapping[str, str], missing: set[str]) -> str:
     """The importer's environment is not the deployment's, so even a variable with a default needs a value."""
 
     def value(match: re.Match[str]) -> str:
-        name, operator, operand = match[1] or match[2], match[3], match[4]
+        bare_name, braced_name, operator, operand = match.groups()
+        name = bare_name or braced_name
         if name is None:
             return "$"
         if operator == ":":  # a slice, whose result is asked for as a whole

@@ -98,7 +98,8 @@ class _SqlFiles:
                     yield replace(found, tables=found.tables or None)
 
     def _tool(self, folder: str, projects: dict[str, str]) -> str | None:
-        heads, path = self.heads[folder], os.path.join(self.root, folder)
+        heads = self.heads[folder]
+        path = os.path.join(self.root, folder)
         if Path(path).resolve() == self.own or f"/{folder}".endswith(tuple(self.named)):
             return OURS
         if any(map(_OUR_FILE.search, heads.values())):
