@@ -47,13 +47,16 @@ def announce(history: History, due: Iterable[Migration] = ()) -> None:
     session = history.session
     if session.dialect.family != "mysql":
         return
-    apps, filled, coming = Apps(session), filled_in(history), {migration.key for migration in due}
+    apps = Apps(session)
+    filled = filled_in(history)
+    coming = {migration.key for migration in due}
     listed = apps.renames() if apps.exists() else set()
     stems = {stem for stem in listed if not filled.get(stem)}
     for migration, heading in _expansions(history.folder.versioned.values()):
         *_, table, old = name_parts(heading.column)
         stem = stem_of(table, old, name_parts(heading.new)[0])
-        if (migration.key in coming or filled.get(stem) is False) and copy_mark(old) not in "".join(migration.chunks()):
+        unfinished = migration.key in coming or filled.get(stem) is False
+        if unfinished and copy_mark(old) not in "".join(migration.chunks()):
             stems.add(stem)
     if stems != listed:
         apps.create()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...engine.check import Check, Sections
 from ...migrations.migration import Migration
 from ...migrations.program import Program
-from . import has_renames
+from . import has_renames, may_be_rename
 
 
 class RenameCheck(Check):
@@ -18,7 +18,7 @@ class RenameCheck(Check):
 
     def before_run(self, migrations: list[Migration]) -> None:
         self.first = migrations[0]
-        if has_renames(self.history) or any("rename_" in migration.name for migration in migrations):
+        if has_renames(self.history) or any(may_be_rename(migration.name) for migration in migrations):
             from .admission import announce, require_support
 
             require_support(self.history, migrations)
@@ -28,7 +28,7 @@ class RenameCheck(Check):
     def before_file(self, program: Program) -> None:
         migration = program.migration
         # A dry run has not applied the files before it, which may make the copies.
-        if "rename_" in migration.name and not (self.dry_run and migration is not self.first):
+        if may_be_rename(migration.name) and not (self.dry_run and migration is not self.first):
             from .contraction import require_nothing_lost
 
             require_nothing_lost(self.session, migration)

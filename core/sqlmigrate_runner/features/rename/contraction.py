@@ -20,8 +20,11 @@ def require_nothing_lost(session: Session, migration: Migration) -> None:
         return
     *schema, name, old_name = name_parts(heading.column)
     table = session.catalog([name]).table(name, *schema)
-    old, new = (table.column(old_name), table.column(name_parts(heading.new)[0])) if table else (None, None)
-    if not (table and old and new):
+    if not table:
+        return
+    old = table.column(old_name)
+    new = table.column(name_parts(heading.new)[0])
+    if not (old and new):
         return
     losses = list(_losses(table, old, new))
     if not old.nullable and new.nullable and not migration.contains("not null"):

@@ -12,6 +12,7 @@ from ...errors import FileError
 from ...migrations.folder import LATER
 from ...migrations.text import read_chunks
 from ..authoring.new_file import slug_of
+from . import may_be_rename
 
 if TYPE_CHECKING:
     from ...engine.history import History
@@ -28,6 +29,11 @@ class Heading(NamedTuple):
     new: str
     step: str
 
+    @property
+    def names(self) -> tuple[str, str]:
+        """What all files of one rename have in common."""
+        return self.column, self.new
+
     def __str__(self) -> str:
         return f"-- Rename {self.column} to {self.new}: {self.step}."
 
@@ -38,7 +44,9 @@ class Heading(NamedTuple):
 
     @classmethod
     def within(cls, name: str, chunks: Iterator[str]) -> Heading | None:
-        match = "rename_" in name and _HEADING.match(next(chunks, ""))
+        if not may_be_rename(name):
+            return None
+        match = _HEADING.match(next(chunks, ""))
         return cls(*match.groups()) if match else None
 
 
@@ -59,16 +67,18 @@ def waiting_in(directory: str) -> list[str]:
 
 def read_phases(history: History, unfinished: Collection[str]) -> list[dict[str, object]]:
     """One item for each rename that is not over. `unfinished` are the versions of incomplete backfills."""
-    settings, applied = history.session.settings, history.versions.records
+    settings = history.session.settings
+    applied = history.versions.records
     renames: dict[tuple[str, str], dict[str, Migration]] = defaultdict(dict)
     for migration in history.folder.versioned.values():
         if heading := Heading.within(migration.name, migration.chunks()):
             if heading.step == EXPAND:
-                renames.pop(heading[:2], None)
-            renames[heading[:2]][heading.step] = migration
+                renames.pop(heading.names, None)
+            renames[heading.names][heading.step] = migration
     if not renames:
         return []
-    waiting = {h[:2] for path in waiting_in(settings.folder()) if (h := Heading.of(path, settings.encoding))}
+    later = (Heading.of(path, settings.encoding) for path in waiting_in(settings.folder()))
+    waiting = {heading.names for heading in later if heading}
     items: list[dict[str, object]] = []
     for (old, new), steps in renames.items():
         pending = [step for step, migration in steps.items() if migration.key not in applied]

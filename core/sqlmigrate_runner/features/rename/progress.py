@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import Held
 from ..backfill.table import BackfillQueue
+from . import may_be_rename
 from .phases import BACKFILL, EXPAND, Heading
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def hold_until_filled(history: History) -> None:
     queued = [
         migration
         for migration in history.folder.versioned.values()
-        if "rename_" in migration.name and migration.key in records and records[migration.key].kind == "backfill"
+        if may_be_rename(migration.name) and migration.key in records and records[migration.key].kind == "backfill"
     ]
     unfinished = unfinished_backfills(history.session) if queued else set()
     for migration in queued:

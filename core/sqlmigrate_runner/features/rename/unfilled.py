@@ -87,12 +87,13 @@ def _causes(session: Session, catalog: Catalog, pairs: list[_Pair]) -> Iterator[
     recorded = _recorded(session) or {}
     announced = _if_allowed(session, Apps(session).renames) or set()
     for pair in pairs:
-        (table, old, new), stem = pair, stem_of(*pair.names)
+        table, old, new = pair
+        stem = stem_of(*pair.names)
         if stem in recorded:
             if not recorded[stem]:
                 yield f"{table.name}.{new.name} has yet to get the values of {old.name}"
         elif stem in announced or pair.is_marked():
-            rename = rename_class(session.dialect)(session, catalog, table, old, new.name, steady=False)
+            rename = rename_class(session.dialect)(session, catalog, table, old, new.name, default_is_stable=False)
             if _if_allowed(session, rename.has_unfilled_rows) is not False:
                 yield (
                     f"{table.name}.{new.name} seems to lack values of {old.name}; if the backfill is complete, "
@@ -104,8 +105,10 @@ def _recorded(session: Session) -> dict[str, bool] | None:
     """Whether each rename is filled, by the stem of its files. None if this login cannot tell."""
 
     def read() -> dict[str, bool]:
-        renames = f"FROM {session.table()} WHERE filename LIKE '%rename%' ORDER BY applied_order"
-        if not (files := session.query(f"SELECT version, filename {renames}")):
+        files = session.query(
+            f"SELECT version, filename FROM {session.table()} WHERE filename LIKE '%rename%' ORDER BY applied_order"
+        )
+        if not files:
             return {}
         from .progress import filled_by_stem
 
@@ -117,13 +120,14 @@ def _recorded(session: Session) -> dict[str, bool] | None:
 def _if_allowed(session: Session, read: Callable[[], T]) -> T | None:
     """None if the server refuses, which must not spoil a transaction that is open."""
     session.flush()
-    if protected := session.driver.in_transaction():
+    in_transaction = session.driver.in_transaction()
+    if in_transaction:
         session.query("SAVEPOINT sqlmigrate_look")
     try:
         return read()
     except DatabaseError as error:
         if error.connection_lost:
             raise
-        if protected:
+        if in_transaction:
             session.query("ROLLBACK TO SAVEPOINT sqlmigrate_look")
         return None

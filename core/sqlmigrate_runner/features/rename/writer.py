@@ -1,4 +1,4 @@
-"""What every database's way of renaming a column has in common. A dialect's `rename` part names its own `RENAME`."""
+"""What every database's way of renaming a column has in common. Each has a subclass in dialects/."""
 
 from __future__ import annotations
 
@@ -25,22 +25,25 @@ COPYING = "The table's own triggers must not take this copy for a change by a us
 
 
 class Rename:
-    """Writes SQL and runs none. `T`, `OLD` and `NEW` are the names as SQL spells them.
+    """Writes the SQL of a rename's files, and runs none of it.
 
-    `steady` says that the old column's default, if any, has one value throughout a statement.
+    `default_is_stable` says that the old column's default, if any, has one value throughout a statement.
     """
 
     def __init__(
-        self, session: Session, catalog: Catalog, table: Table, old: Column, new: str, *, steady: bool
+        self, session: Session, catalog: Catalog, table: Table, old: Column, new: str, *, default_is_stable: bool
     ) -> None:
         self.session, self.catalog, self.table, self.old, self.new = session, catalog, table, old, new
         self.syntax: Syntax = language_of(session.dialect).syntax
-        self.T, self.OLD, self.NEW = self.beside(table.name), self.quote(old.name), self.quote(new)
+        # The three names as SQL spells them.
+        self.table_sql = self.qualified(table.name)
+        self.old_sql = self.quote(old.name)
+        self.new_sql = self.quote(new)
         # The new column's default while both exist. A trigger knows by it that an INSERT left the column out.
-        self.default = old.default if steady and self.lends_default() else None
+        self.default = old.default if default_is_stable and self.can_copy_default() else None
 
     @classmethod
-    def exactly(cls, session: Session, table: Table, column: Column) -> Column:
+    def with_exact_default(cls, session: Session, table: Table, column: Column) -> Column:
         """The column with its true default, where the catalog shows only an approximation."""
         return column
 
@@ -52,7 +55,7 @@ class Rename:
         """
         return iter(())
 
-    def lends_default(self) -> bool:
+    def can_copy_default(self) -> bool:
         """Whether a column that is added can be given the old one's default."""
         return True
 
@@ -67,10 +70,11 @@ class Rename:
                     raise
         return self.session.dialect.quote(name)
 
-    def beside(self, name: str) -> str:
+    def qualified(self, name: str) -> str:
         """The name of something in the table's schema."""
-        schema = self.table.schema
-        return f"{self.quote(schema)}." * (schema != self.catalog.schema) + self.quote(name)
+        if self.table.schema == self.catalog.schema:
+            return self.quote(name)
+        return f"{self.quote(self.table.schema)}.{self.quote(name)}"
 
     def helper(self, purpose: str) -> str:
         """A name for a trigger, a function or the like."""
@@ -79,17 +83,18 @@ class Rename:
     def copy_name(self, name: str) -> str:
         """What the copy of an index or constraint is called."""
         tables = self.catalog.tables
-        taken = {table.name.lower() for table in tables} | {i.name.lower() for table in tables for i in table.indexes}
+        taken = {table.name.lower() for table in tables}
+        taken |= {index.name.lower() for table in tables for index in table.indexes}
         taken |= {constraint.name.lower() for table in tables for constraint in table.constraints}
-        swapped = [name[: word.start()] + self.new + name[word.end() :] for word in self._within(name)[-1:]]
+        swapped = [name[: word.start()] + self.new + name[word.end() :] for word in self._old_name_in(name)[-1:]]
         options = [*swapped, f"{name}_{self.new}", *(f"{name}_{self.new}_{n}" for n in range(2, len(taken) + 3))]
-        return next(option for option in map(_fitted, options) if option.lower() not in taken)
+        return next(option for option in map(_shortened, options) if option.lower() not in taken)
 
     def keeps_name(self, name: str) -> bool:
         """Whether the copy takes the original's name in the end, as that says nothing of the column."""
-        return not self._within(name)
+        return not self._old_name_in(name)
 
-    def _within(self, name: str) -> list[re.Match[str]]:
+    def _old_name_in(self, name: str) -> list[re.Match[str]]:
         return list(re.finditer(rf"(?<![^\W_]){re.escape(self.old.name)}(?![^\W_])", name, re.IGNORECASE))
 
     def is_old(self, before: str, token: Token, after: str) -> bool:
@@ -97,13 +102,13 @@ class Rename:
         named = token.kind in ("word", "name") and unquote(token.text).lower() == self.old.name.lower()
         return named and before.upper() not in ("::", "COLLATE", "AS") and after not in (".", "(")
 
-    def swap(self, sql: str) -> str:
+    def on_new_column(self, sql: str) -> str:
         """An expression or a list of columns, on the new column."""
         tokens = list(self.syntax.tokens(sql))
         texts = ["", *(token.text for token in tokens), ""]
         for at, token in reversed(list(enumerate(tokens))):
             if self.is_old(texts[at], token, texts[at + 2]):
-                sql = sql[: token.offset] + self.NEW + sql[token.offset + len(token.text) :]
+                sql = sql[: token.offset] + self.new_sql + sql[token.offset + len(token.text) :]
         return sql
 
     def split(self, sql: str, word: str) -> tuple[str, str]:
@@ -120,17 +125,17 @@ class Rename:
         return [
             index
             for index in self.table.indexes
-            if self.old.name in index.columns or self.swap(self.keys_of(index)) != self.keys_of(index)
+            if self.old.name in index.columns or self.on_new_column(self.keys_of(index)) != self.keys_of(index)
         ]
 
     def constraints(self, *kinds: str) -> list[Constraint]:
         name = self.old.name.lower()
         return [c for c in self.table.constraints if c.kind in kinds and name in map(str.lower, c.columns)]
 
-    def carried(self, constraint: Constraint) -> str:
+    def copied_definition(self, constraint: Constraint) -> str:
         """Its definition on the new column. What a foreign key refers to stays as it is."""
         own, target = self.split(constraint.definition, "REFERENCES")
-        return self.swap(own) + target
+        return self.on_new_column(own) + target
 
     def triggers(self, *words: str) -> list[Trigger]:
         """The table's triggers with all of these words in their heading."""
@@ -141,7 +146,7 @@ class Rename:
         return [self.quote(self.helper(purpose)) for purpose in ("sync_insert", "sync_update")]
 
     def sync_comment(self) -> str:
-        old, new = self.OLD, self.NEW
+        old, new = self.old_sql, self.new_sql
         return f"\n-- A write that gives {new} a value sets {old} too. After any other, {new} follows {old}.\n"
 
     def fired_by_copy(self) -> list[Trigger]:
@@ -151,7 +156,7 @@ class Rename:
     def obstacles(self) -> Iterator[str]:
         """Whatever cannot be carried over safely, by name."""
         table, old = self.table, self.old
-        yield from self.server_obstacles(self.session, self.T)
+        yield from self.server_obstacles(self.session, self.table_sql)
         if not key_of(table):
             yield f"{table.name} has no primary key for the backfill to walk"
         if old.name in (column.name for column in key_of(table)):
@@ -166,7 +171,9 @@ class Rename:
         for trigger in table.triggers:
             if mentions(trigger.definition, old.name):
                 yield f"the trigger {trigger.name} uses it"
-        yield from (f"{name} is part of another rename, which must end first" for name in self._shared())
+        yield from (
+            f"{name} is part of another rename, which must end first" for name in self._shared_with_other_renames()
+        )
         for other in self.catalog.tables:
             for constraint in other.constraints:
                 schema, target = constraint.references or ("", "")
@@ -176,16 +183,15 @@ class Rename:
             if "view" in other.kind and self._reads(other):
                 yield f"the {other.kind} {other.name} uses it"
 
-    def _shared(self) -> list[str]:
+    def _shared_with_other_renames(self) -> list[str]:
         """The indexes and constraints that also have a column which is being renamed."""
         code = " ".join(trigger.definition for trigger in self.table.triggers if trigger.name.startswith("sync_"))
         key = {column.name for column in key_of(self.table)}
-        busy = [
-            c.name for c in self.table.columns if c.name not in key and re.search(_ROW_FIELD % re.escape(c.name), code)
-        ]
-        things = {index.name: self.keys_of(index) or " ".join(map(str, index.columns)) for index in self.indexes}
-        things |= {each.name: " ".join(each.columns) for each in self.constraints(CHECK, FOREIGN_KEY)}
-        return [name for name, sql in things.items() if any(mentions(sql, column) for column in busy)]
+        others = [column.name for column in self.table.columns if column.name not in key]
+        busy = [name for name in others if re.search(_ROW_FIELD % re.escape(name), code)]
+        texts = {index.name: self.keys_of(index) or " ".join(map(str, index.columns)) for index in self.indexes}
+        texts |= {each.name: " ".join(each.columns) for each in self.constraints(CHECK, FOREIGN_KEY)}
+        return [name for name, sql in texts.items() if any(mentions(sql, column) for column in busy)]
 
     def _reads(self, view: Table) -> bool:
         if view.uses:
@@ -194,9 +200,10 @@ class Rename:
 
     def suspects(self) -> list[str]:
         """Stored code that may use the old column, which only its author can tell."""
-        code = [(f"the routine {f.name}", f.source) for f in self.catalog.functions if not f.trigger]
+        code = [(f"the routine {each.name}", each.source) for each in self.catalog.functions if not each.trigger]
         for other in self.catalog.tables:
-            code += ((f"the trigger {t.name}", t.definition) for t in other.triggers if other is not self.table)
+            if other is not self.table:
+                code += ((f"the trigger {trigger.name}", trigger.definition) for trigger in other.triggers)
         return [name for name, sql in code if mentions(sql, self.table.name) and mentions(sql, self.old.name)]
 
     def differ(self, one: str, other: str) -> str:
@@ -205,21 +212,26 @@ class Rename:
 
     def has_unfilled_rows(self) -> bool:
         """Once both columns exist. If there is no such row, it reads the whole table."""
-        return bool(self.session.query(f"SELECT 1 FROM {self.T} WHERE {self.differ(self.NEW, self.OLD)} LIMIT 1"))
+        return bool(
+            self.session.query(
+                f"SELECT 1 FROM {self.table_sql} WHERE {self.differ(self.new_sql, self.old_sql)} LIMIT 1"
+            )
+        )
 
     def expand(self) -> str:
         raise NotImplementedError
 
     def backfill(self) -> str:
-        return self.copying()
+        return self.backfill_with()
 
-    def copying(self, settings: str = "", also: str = "") -> str:
+    def backfill_with(self, settings: str = "", also: str = "") -> str:
         """The backfill, with `settings` before its UPDATE, and `also` after its assignment."""
-        differ = self.differ(self.NEW, self.OLD)
+        differ = self.differ(self.new_sql, self.old_sql)
         return (
-            f"-- sqlmigrate:backfill table={self.T}\n"
-            f"-- sqlmigrate:verify SELECT count(*) FROM {self.T} WHERE {differ}\n"
-            f"{settings}UPDATE {self.T} SET {self.NEW} = {self.OLD}{also} WHERE {differ} AND {{batch}};\n"
+            f"-- sqlmigrate:backfill table={self.table_sql}\n"
+            f"-- sqlmigrate:verify SELECT count(*) FROM {self.table_sql} WHERE {differ}\n"
+            f"{settings}UPDATE {self.table_sql} SET {self.new_sql} = {self.old_sql}{also} "
+            f"WHERE {differ} AND {{batch}};\n"
         )
 
     def enforce(self) -> dict[str, str]:
@@ -229,13 +241,16 @@ class Rename:
     def contract(self) -> str:
         raise NotImplementedError
 
-    def farewell(self, rule: str) -> str:
+    def removal_waiver(self, rule: str) -> str:
         """The waiver for taking the old name away. A release that uses it holds the file all the same."""
-        return f"-- sqlmigrate:allow {rule} {self.NEW} has replaced {self.OLD}, whose releases must be retired first\n"
+        reason = f"{self.new_sql} has replaced {self.old_sql}, whose releases must be retired first"
+        return f"-- sqlmigrate:allow {rule} {reason}\n"
 
-    def waiver(self) -> str:
+    def constraint_waiver(self) -> str:
         """For the copy of a constraint."""
-        return f"-- sqlmigrate:allow add-constraint {self.OLD} has this constraint already, and both hold one value\n"
+        return (
+            f"-- sqlmigrate:allow add-constraint {self.old_sql} has this constraint already, and both hold one value\n"
+        )
 
 
 def mentions(sql: str | None, name: str) -> bool:
@@ -251,7 +266,7 @@ def refusal(table: Table, column: Column, obstacles: list[str]) -> Unsupported:
 
 
 def helper_name(purpose: str, table: str, old: str, new: str) -> str:
-    return _fitted(f"{purpose}_{table}_{old}_{new}")
+    return _shortened(f"{purpose}_{table}_{old}_{new}")
 
 
 def copy_mark(old: str) -> str:
@@ -259,7 +274,7 @@ def copy_mark(old: str) -> str:
     return f"COMMENT 'sqlmigrate: copy {hashlib.sha256(old.encode()).hexdigest()[:8]}'"
 
 
-def _fitted(name: str) -> str:
+def _shortened(name: str) -> str:
     if len(name.encode()) <= NAME_BYTES:
         return name
     return f"{name.encode()[: NAME_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -31,7 +31,8 @@ def exact_default(session: Session, table: Table, column: Column) -> str | None:
     spelling = _spelling(column)
     if not spelling:
         return column.default
-    name, source = session.dialect.quote(column.name), session.dialect.qualify(table.schema, table.name)
+    name = session.dialect.quote(column.name)
+    source = session.dialect.qualify(table.schema, table.name)
     try:
         key = f"{_PROBE} int DEFAULT 1 PRIMARY KEY"
         session.query(f"CREATE TEMPORARY TABLE {_PROBE} ({key}) SELECT {name} FROM {source} LIMIT 0")

@@ -50,22 +50,25 @@ class PostgresRename(Rename):
     def server_obstacles(cls, session: Session, table: str) -> Iterator[str]:
         return iter(sorted(text for (text,) in session.query(_REPLICATION, [table])))
 
-    def lends_default(self) -> bool:
+    def can_copy_default(self) -> bool:
         # It fails where the setting is missing, and then so would an INSERT that gives the old column a value.
         return "current_setting(" not in (self.old.default or "")
 
     def has_unfilled_rows(self) -> bool:
         # Rows that are hidden from this login may be.
-        return bool(self.session.value("SELECT row_security_active(?::text)", [self.T])) or super().has_unfilled_rows()
+        return (
+            bool(self.session.value("SELECT row_security_active(?::text)", [self.table_sql]))
+            or super().has_unfilled_rows()
+        )
 
     def quote(self, name: str) -> str:
         return str(self.session.value("SELECT quote_ident(?)", [name]))
 
     def is_old(self, before: str, token: Token, after: str) -> bool:
         # The server has spelled the definition, so the column appears in exactly this form.
-        return token.text == self.OLD and before != "time" and super().is_old(before, token, after)
+        return token.text == self.old_sql and before != "time" and super().is_old(before, token, after)
 
-    def _about(self, sql: str) -> list[str]:
+    def _ask_about_column(self, sql: str) -> list[str]:
         where = [self.session.dialect.qualify(self.table.schema, self.table.name), self.old.name]
         return [text for (text,) in self.session.query(sql, where) if text]
 
@@ -88,7 +91,7 @@ class PostgresRename(Rename):
             call = trigger.definition.partition(" EXECUTE ")[2].partition("\n")[0]
             if f"'{self.old.name}'" in call:
                 yield f"the trigger {trigger.name} uses it"
-        yield from sorted(self._about(_OBSTACLES))
+        yield from sorted(self._ask_about_column(_OBSTACLES))
 
     def _exclusions(self) -> list[Constraint]:
         used = {index.name for index in self.indexes}
@@ -105,14 +108,14 @@ class PostgresRename(Rename):
         return [self.helper(purpose) for purpose in purposes]
 
     def expand(self) -> str:
-        table, old, new = self.T, self.OLD, self.NEW
+        table, old, new = self.table_sql, self.old_sql, self.new_sql
         collation = f" COLLATE {self.session.dialect.quote(self.old.collation)}" if self.old.collation else ""
         sql = f"ALTER TABLE {table} ADD COLUMN {new} {self.old.type}{collation};\n"
         given = f"NEW.{new} IS DISTINCT FROM NULL"
         if self.default:
             sql += f"ALTER TABLE {table} ALTER COLUMN {new} SET DEFAULT {self.default};\n"
             given = self.differ(f"NEW.{new}", f"CAST({self.default} AS {self.old.type})")
-        for comment in self._about(f"SELECT quote_literal(col_description(attrelid, attnum)) {_ATTRIBUTE}"):
+        for comment in self._ask_about_column(f"SELECT quote_literal(col_description(attrelid, attnum)) {_ATTRIBUTE}"):
             sql += f"COMMENT ON COLUMN {table}.{new} IS {comment};\n"
         sync, *copy = self._functions()
         sql += self.sync_comment()
@@ -140,50 +143,57 @@ class PostgresRename(Rename):
     def _trigger(self, name: str, events: str, when: str, body: str) -> str:
         tag = next(tag for tag in ("$$", *(f"$body{n}$" for n in range(len(body)))) if tag not in body)
         return (
-            f"CREATE FUNCTION {self.beside(name)}() RETURNS trigger LANGUAGE plpgsql AS {tag}\n"
+            f"CREATE FUNCTION {self.qualified(name)}() RETURNS trigger LANGUAGE plpgsql AS {tag}\n"
             f"BEGIN\n{body}    RETURN NEW;\nEND\n{tag};\n"
-            f"CREATE TRIGGER {self.quote(name)} BEFORE {events} ON {self.T} FOR EACH ROW\n"
-            f"    WHEN ({when})\n    EXECUTE FUNCTION {self.beside(name)}();\n"
+            f"CREATE TRIGGER {self.quote(name)} BEFORE {events} ON {self.table_sql} FOR EACH ROW\n"
+            f"    WHEN ({when})\n    EXECUTE FUNCTION {self.qualified(name)}();\n"
         )
 
     def backfill(self) -> str:
         flag = f"-- {COPYING}\nSET LOCAL sqlmigrate.copying = {self._flag()};\n"
-        return self.copying(flag if self.triggers("BEFORE", "UPDATE") else "")
+        return self.backfill_with(flag if self.triggers("BEFORE", "UPDATE") else "")
 
     def _not_null(self) -> str:
         return self.quote(self.helper("not_null"))
 
     def enforce(self) -> dict[str, str]:
-        alter, indexes, added, validated = f"ALTER TABLE {self.T}", "", "", ""
+        alter = f"ALTER TABLE {self.table_sql}"
+        indexes = added = validated = ""
         for index in self.indexes:
-            name, rest = self.quote(self.copy_name(index.name)), self.split(index.definition, "USING")[1]
+            name = self.quote(self.copy_name(index.name))
+            _, rest = self.split(index.definition, "USING")
             method, keys = self.split(rest, "(")
             kind = "UNIQUE INDEX" if index.unique else "INDEX"
-            indexes += f"CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {self.T} {method}{self.swap(keys)};\n"
+            new_keys = self.on_new_column(keys)
+            indexes += f"CREATE {kind} CONCURRENTLY IF NOT EXISTS {name} ON {self.table_sql} {method}{new_keys};\n"
             if any(each.kind == UNIQUE and each.name == index.name for each in self.table.constraints):
                 added += f"{alter} ADD CONSTRAINT {name} UNIQUE USING INDEX {name};\n"
         for each in self.constraints(CHECK, FOREIGN_KEY):
-            name, definition = self.quote(self.copy_name(each.name)), self.carried(each).removesuffix(" NOT VALID")
-            added += f"{self.waiver()}{alter} ADD CONSTRAINT {name} {definition} NOT VALID;\n"
-            validated += f"{alter} VALIDATE CONSTRAINT {name};\n" * each.valid
+            name = self.quote(self.copy_name(each.name))
+            definition = self.copied_definition(each).removesuffix(" NOT VALID")
+            added += f"{self.constraint_waiver()}{alter} ADD CONSTRAINT {name} {definition} NOT VALID;\n"
+            if each.valid:
+                validated += f"{alter} VALIDATE CONSTRAINT {name};\n"
         if not self.old.nullable:
             added += "-- Lets the contraction set NOT NULL without a scan.\n"
-            added += f"{alter} ADD CONSTRAINT {self._not_null()} CHECK ({self.NEW} IS NOT NULL) NOT VALID;\n"
+            added += f"{alter} ADD CONSTRAINT {self._not_null()} CHECK ({self.new_sql} IS NOT NULL) NOT VALID;\n"
             validated += f"{alter} VALIDATE CONSTRAINT {self._not_null()};\n"
-        online = indexes and f"-- sqlmigrate:no-transaction\n{indexes}"
-        return {"index": online, "constrain": added, "validate": validated}
+        if indexes:
+            indexes = f"-- sqlmigrate:no-transaction\n{indexes}"
+        return {"index": indexes, "constrain": added, "validate": validated}
 
     def contract(self) -> str:
-        alter, sql = f"ALTER TABLE {self.T}", ""
+        alter = f"ALTER TABLE {self.table_sql}"
+        sql = ""
         for name in self._functions():
-            sql += f"DROP TRIGGER {self.quote(name)} ON {self.T};\nDROP FUNCTION {self.beside(name)}();\n"
+            sql += f"DROP TRIGGER {self.quote(name)} ON {self.table_sql};\nDROP FUNCTION {self.qualified(name)}();\n"
         if self.old.default != self.default:
-            sql += f"{alter} ALTER COLUMN {self.NEW} SET DEFAULT {self.old.default};\n"
+            sql += f"{alter} ALTER COLUMN {self.new_sql} SET DEFAULT {self.old.default};\n"
         if not self.old.nullable:
-            sql += f"{alter} ALTER COLUMN {self.NEW} SET NOT NULL;\n{alter} DROP CONSTRAINT {self._not_null()};\n"
-        sql += f"{self.farewell('drop-column')}{alter} DROP COLUMN {self.OLD};\n"
+            sql += f"{alter} ALTER COLUMN {self.new_sql} SET NOT NULL;\n{alter} DROP CONSTRAINT {self._not_null()};\n"
+        sql += f"{self.removal_waiver('drop-column')}{alter} DROP COLUMN {self.old_sql};\n"
         for name in filter(self.keeps_name, (index.name for index in self.indexes)):
-            sql += f"ALTER INDEX {self.beside(self.copy_name(name))} RENAME TO {self.quote(name)};\n"
+            sql += f"ALTER INDEX {self.qualified(self.copy_name(name))} RENAME TO {self.quote(name)};\n"
         for name in filter(self.keeps_name, (each.name for each in self.constraints(CHECK, FOREIGN_KEY))):
             sql += f"{alter} RENAME CONSTRAINT {self.quote(self.copy_name(name))} TO {self.quote(name)};\n"
         return sql
