@@ -1,6 +1,6 @@
-"""How a DB-API module is driven. A module here is named after a driver's package, and `dbapi` serves the rest.
+"""How a DB-API module is driven. `database.plugins` lists the packages with a module here; `dbapi` serves the rest.
 
-Another package offers a driver under the entry point `sqlmigrate_runner.drivers`, by the same name.
+Another package offers a driver under the entry point `sqlmigrate_runner.drivers`, named after the DB-API package.
 """
 
 from __future__ import annotations

@@ -41,7 +41,8 @@ def try_out(session: Session, *, backslash_escapes: bool) -> Meaning:
             raise
         return Meaning()
     moved = (path, current) != before[1:]
-    return Meaning(role if role != before[0] else None, _first_named(path, current) if moved else None)
+    schema = _first_named(path, current) if moved else None
+    return Meaning(role if role != before[0] else None, schema)
 
 
 def _first_named(path: str, current: str | None) -> str | None:
