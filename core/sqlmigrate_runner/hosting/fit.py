@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from ..errors import Misfit
 from ..features.apps.footprint import Footprint, MappedTable
 from ..plural import listed
-from ..schema.catalog import Catalog, Table
+from ..schema.catalog import Catalog, Column, Table
+from ..schema.diff import TableName, lacking, say_missing
 from ..schema.triggers import assigns, fires
 
 
@@ -29,15 +30,12 @@ def located(footprint: Footprint, catalog: Catalog) -> Footprint:
 
 
 def _causes(mapped: MappedTable, catalog: Catalog, inserts: bool) -> Iterator[str]:
-    name = ".".join(filter(None, (mapped.schema, mapped.name)))
+    columns = tuple(Column(column.name, column.type) for column in mapped.columns)
+    wanted = Table(mapped.schema or "", mapped.name, columns=columns)
+    yield from map(say_missing, lacking(wanted, catalog))
     table = catalog.table(mapped.name, mapped.schema)
-    if table is None:
-        yield f"the table {name} is missing"
-        return
-    for own in mapped.columns:
-        if not table.column(own.name):
-            yield f"the column {name}.{own.name} is missing"
-    if inserts and mapped.writes and "view" not in table.kind:
+    if table and inserts and mapped.writes and not table.is_view:
+        name = TableName(wanted.schema, wanted.name)
         filled = {own.name.lower() for own in mapped.columns if own.filled}
         for column in table.columns:
             if column.required and column.name.lower() not in filled and not _set_by_trigger(table, column.name):

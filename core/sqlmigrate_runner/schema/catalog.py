@@ -18,6 +18,7 @@ class Column(NamedTuple):
     """`identity` says that the server numbers the column itself, and `generated` is a computed column's expression.
 
     `rest` is what else its definition says, such as `GENERATED ALWAYS AS IDENTITY`, `STORED` or `ON UPDATE ...`.
+    `utc_default` is the default in UTC, where the server shows it in the session's time zone.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Column(NamedTuple):
     identity: bool = False
     collation: str | None = None
     rest: str = ""
+    utc_default: str | None = None
 
     @property
     def required(self) -> bool:
@@ -47,7 +49,10 @@ class Index(NamedTuple):
 
 
 class Constraint(NamedTuple):
-    """A primary key or unique constraint has an index of the same name. `references` is (schema, table)."""
+    """A primary key or unique constraint has an index of the same name. `references` is (schema, table).
+
+    For a foreign key that refers `to_partitions`, the server keeps an `internal` copy for each partition.
+    """
 
     name: str
     kind: str
@@ -57,6 +62,8 @@ class Constraint(NamedTuple):
     references: tuple[str, str] | None = None
     referenced_columns: tuple[str, ...] = ()
     on_delete: str | None = None
+    to_partitions: bool = False
+    internal: bool = False
 
 
 class Trigger(NamedTuple):
@@ -90,6 +97,10 @@ class Table(NamedTuple):
         """The column of exactly that name or, failing that, of that name in any case."""
         exact = (column for column in self.columns if column.name == name)
         return next(exact, None) or next((c for c in self.columns if c.name.lower() == name.lower()), None)
+
+    @property
+    def is_view(self) -> bool:
+        return self.kind in ("view", "materialized view")
 
     @property
     def primary_key(self) -> tuple[str, ...]:
@@ -160,7 +171,8 @@ def named(column: str, only: Collection[str] | None) -> tuple[str, list[str]]:
     """A condition that keeps the tables with these names (without a schema, in any case), and its parameters."""
     if only is None:
         return "1 = 1", []
-    return f"lower({column}) IN ({', '.join(['lower(?)'] * len(only)) or 'NULL'})", list(only)
+    marks = ", ".join("lower(?)" for _ in only)
+    return f"lower({column}) IN ({marks or 'NULL'})", list(only)
 
 
 def grouped(rows: Iterable[Sequence[Any]]) -> defaultdict[Any, list[Sequence[Any]]]:

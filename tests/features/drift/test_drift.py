@@ -2,61 +2,14 @@ import threading
 
 import pytest
 
-from sqlmigrate_runner import MigrationError, Migrator, Reporter
+from sqlmigrate_runner import MigrationError, Migrator
 from sqlmigrate_runner.database.dialect import Dialect
 from sqlmigrate_runner.errors import Unsupported
 from sqlmigrate_runner.features.drift import compare as check
-from sqlmigrate_runner.features.drift import recording
+from sqlmigrate_runner.features.drift.watch import FEW_FILES
 from tests.support.project import SHELL, finish, start, wait_until
 
-USERS = "CREATE TABLE users (id int PRIMARY KEY, name varchar(50) DEFAULT 'x', age int); CREATE INDEX by_age ON users (age);"  # noqa: E501
-POSTS = "CREATE TABLE posts (id int PRIMARY KEY, author int, FOREIGN KEY (author) REFERENCES users (id));"
-THREE = pytest.mark.on("sqlite", "postgres", "mariadb")
-
-
-class Heard(Reporter):
-    def __init__(self):
-        self.notices = []
-
-    def notice(self, message):
-        self.notices.append(message)
-
-
-class Site:
-    def __init__(self, db, folder):
-        self.db, self.folder, self.texts, self.heard = db, folder, [], Heard()
-        self.migrator = Migrator(db.connect(), folder, reporter=self.heard)
-
-    def add(self, *texts):
-        self.texts += texts
-        self.folder.numbered(*self.texts)
-
-    def migrate(self, *texts):
-        self.add(*texts)
-        self.migrator.migrate()
-
-    def drift(self):
-        with self.migrator.session() as session:
-            return check.find(check.history_of(self.migrator, session))[0]
-
-    def found(self):
-        """What is drift, and what is uncertain."""
-        drift = self.drift()
-        return tuple({f"{c.table}: {c.part}" for c in changes} for changes in (drift.changes, drift.uncertain))
-
-
-CLEAN = (set(), set())
-
-
-@pytest.fixture
-def site(db, folder):
-    return Site(db, folder)
-
-
-@pytest.fixture(params=["file by file", "all at once"])
-def looking(request, monkeypatch):
-    if request.param == "all at once":
-        monkeypatch.setattr(recording, "_FEW_FILES", 0)
+from .support import CLEAN, POSTS, THREE, USERS, Heard
 
 
 def test_reports_each_kind_of_change_and_ignores_other_tools_tables(site, db, cli):
@@ -207,6 +160,8 @@ def test_after_a_kill_the_runs_changes_are_uncertain_and_the_rest_is_drift(site,
     site.migrate(USERS, "CREATE TABLE posts (id int)")
     db.execute("ALTER TABLE users ADD earlier int")
     site.add("ALTER TABLE users RENAME COLUMN name TO label; CREATE TABLE fresh (id int)", db.sleep(20))
+    # With so many files, no server's run stores its changes before the end.
+    site.add(*["SELECT 1"] * FEW_FILES)
     process = start([*SHELL, "migrate", "--url", db.url, "--dir", folder])
     wait_until(lambda: len(db.versions()) == 3)
     process.kill()
@@ -217,7 +172,7 @@ def test_after_a_kill_the_runs_changes_are_uncertain_and_the_rest_is_drift(site,
         {"users: column name", "users: column label", "fresh: table"},
     )
     assert site.found() == found
-    site.texts[-1] = "ALTER TABLE users ADD ours int; ALTER TABLE fresh ADD ours int"
+    site.texts[3] = "ALTER TABLE users ADD ours int; ALTER TABLE fresh ADD ours int"
     site.migrate()
     assert site.found() == found
     db.execute("ALTER TABLE users DROP COLUMN earlier", "ALTER TABLE posts DROP COLUMN later")

@@ -50,7 +50,7 @@ def disagreements(releases: Iterable[Release], catalog: Catalog) -> list[Disagre
     users: dict[tuple[str, str], list[tuple[Release, MappedTable]]] = defaultdict(list)
     for release in releases:
         for mapped in release.footprint.tables:
-            if (table := catalog.table(mapped.name, mapped.schema)) and "view" not in table.kind:
+            if (table := catalog.table(mapped.name, mapped.schema)) and not table.is_view:
                 users[table.schema, table.name].append((release, mapped))
     found = []
     for table in catalog.tables:
@@ -69,7 +69,9 @@ def _judge(table: Table, column: Column, uses: list[_Use]) -> _Found:
     on_delete = next((key.on_delete for key in keys), None)
     told: set[str] = set()
     for release, _, model in uses:
-        for topic, text in _with_schema(model, column, on_delete) if model else ():
+        if model is None:
+            continue
+        for topic, text in _with_schema(model, column, on_delete):
             told.add(topic)
             yield topic, f"{release}, {text}"
     for first, second in permutations(uses, 2):

@@ -12,12 +12,16 @@ from ...engine.reading import reader_for
 from ...engine.workspace import Workspace
 from ...errors import Unsupported, UsageError
 from ...migrations.folder import Folder
-from ...migrations.survey import survey
 from ...schema.catalog import Catalog, Table
-from .claims import Claims
-from .items import TABLE, Change, Live, changes, differing, key_of, name_of
-from .table import Key, Snapshot, Stored
+from ...schema.diff import Difference, TableName, diff, differing
+from ...schema.parts import TABLE
+from ...sql.syntax import Syntax
+from .dialects import witness_for
+from .statements import Statements
+from .table import Stored
 from .unfinished import Unfinished
+from .witness import Tables
+from .wording import Change
 
 _TRIES = 3
 
@@ -42,45 +46,50 @@ def history_of(workspace: Workspace, session: Session) -> History:
 
 def find(history: History) -> tuple[Drift, Catalog]:
     """Takes no lock and writes nothing. Returns the catalog that it compared with, too."""
-    session, snapshot = history.session, Snapshot(history.session)
-    _require_catalog(session)
+    _require_catalog(history.session)
+    witness = witness_for(history.session)
+    snapshot = witness.snapshot
     for _ in range(_TRIES):
         history.versions.read()
-        runs, stored = snapshot.runs(), snapshot.tables()
-        catalog = session.catalog()
+        notes, stored = snapshot.notes(), snapshot.tables()
+        catalog = witness.catalog(None)
         # A run that began meanwhile has left its note by now, or has come and gone.
-        later = snapshot.runs()
-        if not history.versions.has_moved() or (runs and later.keys() == runs.keys()):
+        later = snapshot.notes()
+        if not history.versions.has_moved() or (notes and later.keys() == notes.keys()):
             break
-    live = Live.of(session, catalog)
-    stored |= Unfinished(history, runs | later).suspect(stored, live, {*stored, *live.tables})
+    live = witness.tables_in(catalog)
+    stored |= Unfinished(history, witness, notes | later).doubted(stored, live)
     watched = snapshot.exists() or not history.versions.records
-    return Drift(sorted(map(name_of, stored)), *_compare(stored, live), watched), catalog
+    return Drift(sorted(map(str, stored)), *_compare(stored, live, snapshot.syntax), watched), catalog
 
 
 def accept(workspace: Workspace, names: Collection[str] = ()) -> Drift:
     """Makes the managed tables, or just those named, the standard as they are now. Returns what that accepted."""
     with workspace.locked() as session:
-        history, snapshot = history_of(workspace, session), Snapshot(session)
         _require_catalog(session)
+        history, witness = history_of(workspace, session), witness_for(session)
+        snapshot = witness.snapshot
         with session.lock.in_hand():
-            first = not snapshot.exists() and not names
+            is_first = not snapshot.exists() and not names
             # Read before anything is created, so that a missing folder changes nothing.
-            described = _described(History(session, workspace.folder())) if first else Claims()
+            applied = _applied_statements(History(session, workspace.folder())) if is_first else None
             snapshot.create()
         with session.lock.transaction():
-            stored, live = snapshot.tables(), Live.read(session)
-            unfinished = Unfinished(history, snapshot.runs())
-            suspects = unfinished.suspect(stored, live, {*stored, *live.tables})
-            tables = stored | suspects
-            chosen = {_key_named(name, [*tables, *live.tables], session) for name in names} or set(tables)
-            chosen |= {key for key in live.tables if described.names(key) and key[0] not in live.tenants}
-            updates = suspects | {key: Stored(live.tables[key], {}) if key in live.tables else None for key in chosen}
+            stored = snapshot.tables()
+            # A table that is named may be in another runner's schema.
+            live = witness.tables_in(session.catalog() if names else witness.catalog(None))
+            unfinished = Unfinished(history, witness, snapshot.notes())
+            updates: dict[TableName, Stored | None] = {**unfinished.doubted(stored, live)}
+            tables = stored | {table: doubted for table, doubted in updates.items() if doubted}
+            chosen = {_table_named(name, [*tables, *live], session) for name in names} or set(tables)
+            if applied:
+                chosen |= {table for table in live if applied.change(table) and not witness.is_tenant(table.schema)}
+            updates |= {table: Stored(live[table], {}) if table in live else None for table in chosen}
             session.lock.verify()
-            snapshot.store({key: new for key, new in updates.items() if new != stored.get(key)}, stored)
-            unfinished.close(snapshot)
-    accepted = _compare({key: tables[key] for key in chosen if key in tables}, live)
-    return Drift(sorted(name_of(key) for key in chosen if key in live.tables), *accepted)
+            snapshot.store(updates, stored)
+            unfinished.close()
+    accepted = _compare({table: tables[table] for table in chosen if table in tables}, live, snapshot.syntax)
+    return Drift(sorted(str(table) for table in chosen if table in live), *accepted)
 
 
 def start_managing(session: Session, catalog: Catalog, tables: Iterable[Table | None]) -> None:
@@ -88,13 +97,14 @@ def start_managing(session: Session, catalog: Catalog, tables: Iterable[Table | 
 
     One that is managed already keeps its snapshot, and so its drift.
     """
-    snapshot = Snapshot(session)
-    live = Live.of(session, catalog).tables
+    witness = witness_for(session)
+    snapshot = witness.snapshot
+    live = witness.tables_in(catalog._replace(tables=tuple(filter(None, tables))))
     with session.lock.in_hand():
         snapshot.create()
     with session.lock.transaction():
-        keys = {key_of(session, table) for table in tables if table} - snapshot.tables().keys()
-        snapshot.store({key: Stored(live[key], {}) for key in sorted(keys)}, ())
+        new = live.keys() - snapshot.tables().keys()
+        snapshot.store({table: Stored(live[table], {}) for table in sorted(new)}, ())
 
 
 def _require_catalog(session: Session) -> None:
@@ -104,37 +114,33 @@ def _require_catalog(session: Session) -> None:
         raise Unsupported(f"drift is not supported on {session.dialect.name}, whose schema cannot be read") from None
 
 
-def _compare(stored: dict[Key, Stored], live: Live) -> tuple[list[Change], list[Change]]:
+def _compare(stored: dict[TableName, Stored], live: Tables, syntax: Syntax) -> tuple[list[Change], list[Change]]:
     """The changes that are not the runner's, and those that may be."""
-    certain: list[Change] = []
-    uncertain: list[Change] = []
-    for key, table in sorted(stored.items()):
-        now = live.tables.get(key, {})
-        if table.expected != now:
-            # A doubt that has since been undone is none.
-            doubts = {item: table.doubts[item] for item in differing(table.expected, now) if item in table.doubts}
-            assumed = Stored(table.expected, table.doubts if TABLE in doubts else doubts).assumed
-            uncertain += changes(key, table.expected, assumed)
-            certain += changes(key, assumed, now)
-    return certain, uncertain
+    certain: list[Difference] = []
+    uncertain: list[Difference] = []
+    for table, (expected, doubts) in sorted(stored.items()):
+        now = live.get(table, {})
+        if parts := differing(expected, now, syntax):
+            if TABLE not in doubts or TABLE not in parts:
+                # A doubt that has since been undone is none.
+                doubts = {part: doubts[part] for part in parts if part in doubts}
+            assumed = Stored(expected, doubts).assumed
+            uncertain += diff({table: expected}, {table: assumed}, syntax)
+            certain += diff({table: assumed}, {table: now}, syntax)
+    return [Change.of(each, syntax) for each in certain], [Change.of(each, syntax) for each in uncertain]
 
 
-def _described(history: History) -> Claims:
-    """The tables that the applied files name, which a first snapshot covers."""
-    claims, reader = Claims(), reader_for(history.session)
+def _applied_statements(history: History) -> Statements:
+    """A first snapshot covers the tables that these change."""
     records = history.versions.read() | history.repeatables.read()
-    for migration in (*history.folder.versioned.values(), *history.folder.repeatable):
-        if migration.key in records:
-            claims.add(program := survey(migration, reader))
-            claims.tables |= dict.fromkeys(program.created)
-    return claims
+    migrations = (*history.folder.versioned.values(), *history.folder.repeatable)
+    return Statements([migration for migration in migrations if migration.key in records], reader_for(history.session))
 
 
-def _key_named(name: str, keys: list[Key], session: Session) -> Key:
+def _table_named(name: str, tables: list[TableName], session: Session) -> TableName:
     """With or without its schema. The exact case wins over any other."""
-    spellings = [(key, (name_of(key), f"{key[0] or session.dialect.schema}.{key[1]}")) for key in keys]
-    exact = (key for key, forms in spellings if name in forms)
-    found = next(exact, None) or next((key for key, forms in spellings if name.lower() in map(str.lower, forms)), None)
-    if found is None:
-        raise UsageError(f"there is no table {name}", hint="name tables as `drift` lists them")
-    return found
+    for spell in (str, str.lower):
+        for table in tables:
+            if spell(name) in (spell(str(table)), spell(f"{table.schema or session.dialect.schema}.{table.name}")):
+                return table
+    raise UsageError(f"there is no table {name}", hint="name tables as `drift` lists them")

@@ -1,79 +1,94 @@
-"""Runs that have not stored their changes, because they are still going or were killed.
-
-Each leaves a note: its `files`, with the ledger's order for each at the time; the drift that it had `seen`; and, if it
-read the whole catalog, the `others`, which are the tables that were not managed.
-"""
+"""Runs that have not stored their changes, because they are still going or were killed. Each has left a note."""
 
 from __future__ import annotations
-
-from collections.abc import Iterable
-from typing import Any
 
 from ...engine.attempts import Attempts
 from ...engine.history import History
 from ...engine.reading import reader_for
-from ...errors import FileError
-from ...migrations.survey import survey
-from .claims import Claims
-from .items import Live, differing
-from .table import Key, Snapshot, Stored
+from ...schema.catalog import Table
+from ...schema.diff import Difference, TableName, differing, same
+from ...schema.parts import TABLE, Parts
+from .statements import Statements
+from .table import Changes, Note, Stored
+from .witness import Tables, Witness
 
 
 class Unfinished:
-    def __init__(self, history: History, runs: dict[str, Any]) -> None:
-        """Make it after reading the catalog, so that it knows of every file whose changes were seen there."""
-        self.history, self.runs, self.claims = history, runs, Claims()
-        self.seen = {((s, t), item): value for run in runs.values() for s, t, item, value in run["seen"]}
-        lists = [{(s, t) for s, t in run["others"]} for run in runs.values() if run["others"] is not None]
-        self.others = set.intersection(*lists) if lists else None
-        self.begun: list[str] = []
-        if runs:
+    def __init__(self, history: History, witness: Witness, notes: dict[str, Note]) -> None:
+        """Without the lock, make it after reading the catalog, to know of every file whose changes were seen there."""
+        self.history, self.witness, self.notes = history, witness, notes
+        self.syntax = witness.snapshot.syntax
+        # Drift that was there before any of them ran.
+        self.seen = [note.seen for note in notes.values()]
+        self.statements: Statements | None = None
+        if notes:
             self.records = history.versions.read() | history.repeatables.read()
             attempts = Attempts(history.session).read()
-            files = ((key, order) for run in runs.values() for key, order in run["files"].items())
-            self.begun = [*dict.fromkeys(key for key, order in files if key in attempts or self._recorded(key, order))]
-            self._read_files()
+            files = [(key, order) for note in notes.values() for key, order in note.files.items()]
+            if begun := {key for key, order in files if key in attempts or self._is_recorded(key, order)}:
+                self.statements = statements_of(history, begun)
 
-    def _recorded(self, key: str, order: int) -> bool:
+    def _is_recorded(self, key: str, order: int) -> bool:
         return key in self.records and self.records[key].order > order
 
-    def _read_files(self) -> None:
-        folder, reader = self.history.folder, reader_for(self.history.session)
-        migrations = {migration.key: migration for migration in (*folder.versioned.values(), *folder.repeatable)}
-        for key in self.begun:
-            migration, record = migrations.get(key), self.records.get(key)
-            # A file that is not at hand, or is no longer what ran, could have done anything.
-            self.claims.anything |= not migration or bool(record and record.checksum != migration.checksum)
-            try:
-                if migration:
-                    self.claims.add(survey(migration, reader))
-            except FileError:
-                self.claims.anything = True
-
-    def suspect(self, stored: dict[Key, Stored], live: Live, keys: Iterable[Key]) -> dict[Key, Stored]:
+    def doubted(self, stored: dict[TableName, Stored], live: Tables) -> dict[TableName, Stored]:
         """Those of the tables that these runs may have changed, with such changes as doubts."""
-        if not self.begun:
+        if self.statements is None:
             return {}
-        claims, suspects = self.claims, {}
-        reached = claims.spread(stored)
-        for key in keys:
-            now = live.tables.get(key, {})
-            if table := stored.get(key):
-                covers = claims.covering(key, key in reached, table.assumed, now)
-                items = (item for item in differing(table.assumed, now) if covers(item))
-                doubts = {item: now.get(item) for item in items if self.seen.get((key, item), ()) != now.get(item)}
-                if doubts:
-                    suspects[key] = Stored(table.expected, table.doubts | doubts)
-            elif now and key[0] not in live.tenants and self._may_have_made(key):
-                suspects[key] = Stored({}, now)
-        return suspects
+        doubted = {}
+        for table in {*stored, *live}:
+            now = live.get(table, {})
+            if table in stored:
+                if doubts := self._doubts(self.statements, table, stored[table].assumed, now):
+                    doubted[table] = Stored(stored[table].expected, stored[table].doubts | doubts)
+            elif self._may_have_made(self.statements, table):
+                doubted[table] = Stored({}, dict(now))
+        return doubted
 
-    def _may_have_made(self, key: Key) -> bool:
-        return self.claims.names(key) or (self.claims.anything and self.others is not None and key not in self.others)
+    def _doubts(self, statements: Statements, table: TableName, assumed: Parts, now: Parts) -> Changes:
+        reaches = statements.is_open_ended or statements.cascades_indirectly or statements.change(table)
+        # What is done to a partitioned table is done to its partitions.
+        heading = now.get(TABLE)
+        reaches |= isinstance(heading, Table) and heading.parent is not None and bool(statements.names)
+        doubts: Changes = {}
+        for part in differing(assumed, now, self.syntax):
+            difference = Difference(table, part, assumed.get(part), now.get(part))
+            if (reaches or statements.account_for(difference)) and not self._was_seen(difference):
+                doubts[part] = difference.new
+        return doubts
 
-    def close(self, snapshot: Snapshot) -> None:
+    def _was_seen(self, difference: Difference) -> bool:
+        table, part, _, new = difference
+        sightings = (seen.get(table, {}) for seen in self.seen)
+        return any(part in seen and same(seen[part], new, self.syntax) for seen in sightings)
+
+    def _may_have_made(self, statements: Statements, table: TableName) -> bool:
+        if self.witness.is_tenant(table.schema):
+            return False
+        lists = [note.unmanaged for note in self.notes.values() if note.unmanaged is not None]
+        return statements.change(table) or (statements.is_open_ended and any(table not in each for each in lists))
+
+    def close(self) -> None:
         """Under the lock, once their doubts are stored. A run that may be alive keeps the files that are still due."""
-        for name, run in self.runs.items():
-            left = {key: order for key, order in run["files"].items() if not self._recorded(key, order)}
-            alive = left and not snapshot.session.lock.spans_run
-            snapshot.set_run(name, run | {"files": left} if alive else None)
+        snapshot, are_dead = self.witness.snapshot, self.history.session.lock.spans_run
+        for run, note in self.notes.items():
+            snapshot.remove_note(run)
+            due = {key: order for key, order in note.files.items() if not self._is_recorded(key, order)}
+            if due and not are_dead:
+                snapshot.add_note(run, note._replace(files=due))
+            else:
+                self.witness.forget(run)
+
+
+def statements_of(history: History, keys: set[str]) -> Statements:
+    """Of the files with these keys, which have been applied or begun."""
+    folder, records = history.folder, history.versions.records
+    at_hand = []
+    for migration in (*folder.versioned.values(), *folder.repeatable):
+        record = records.get(migration.key)
+        if migration.key in keys and (record is None or record.checksum == migration.checksum):
+            at_hand.append(migration)
+    statements = Statements(at_hand, reader_for(history.session))
+    # A file that is not at hand, or is no longer what ran, could have done anything.
+    statements.is_open_ended |= len(at_hand) < len(keys)
+    return statements

@@ -22,6 +22,7 @@ from ....schema.catalog import (
     grouped,
     named,
 )
+from ....sql.syntax import unquote
 from .language import SYNTAX
 
 _Rows = Sequence[Sequence[Any]]
@@ -69,6 +70,8 @@ def read(session: Source, only: Collection[str] | None = None) -> Catalog:
     tables = []
     for name, ((kind, collation),) in sorted(found.items()):
         own = tuple(_column(row, mariadb) for row in sorted(columns[name]))
+        if mariadb:
+            own = tuple(_with_utc_default(session, column) for column in own)
         keys = tuple(_indexes(indexes[name]))
         constraints = [
             *(_key(index) for index in keys if index.unique),
@@ -128,18 +131,32 @@ def _column(row: Sequence[Any], mariadb: bool) -> Column:
     return Column(name, type, nullable == "YES", default, generated, "auto_increment" in extra, collation, rest.strip())
 
 
+def _with_utc_default(session: Source, column: Column) -> Column:
+    """MariaDB shows a TIMESTAMP's constant default in the session's time zone."""
+    if not (column.type.startswith("timestamp") and column.default and column.default.startswith(("'1", "'2"))):
+        return column
+    query = "SELECT CAST(CONVERT_TZ(?, @@session.time_zone, '+00:00') AS CHAR)"
+    ((utc,),) = session.query(query, [column.default.strip("'")])
+    return column._replace(utc_default=_literal(utc)) if utc else column
+
+
 def _indexes(rows: _Rows) -> Iterator[Index]:
     for name, parts in grouped(sorted(rows, key=lambda row: (row[0], row[1]))).items():
-        keys = ", ".join(
-            (_name(column) if column else f"({_expression(expression, False)})")
-            + (f"({length})" if length and method != "SPATIAL" else "")
-            + " DESC" * (order == "D")
-            for _, column, _, method, length, order, expression in parts
-        )
+        keys = ", ".join(map(_key_part, parts))
         unique, method = not int(parts[0][2]), parts[0][3]
-        kind = "UNIQUE " if unique else f"{method} " if method in ("FULLTEXT", "SPATIAL") else ""
+        kind = f"{method} " if method in ("FULLTEXT", "SPATIAL") else ""
+        if unique:
+            kind = "UNIQUE "
         definition = f"PRIMARY KEY ({keys})" if name == "PRIMARY" else f"{kind}KEY {_name(name)} ({keys})"
         yield Index(name, tuple(part[1] for part in parts), unique, True, definition)
+
+
+def _key_part(row: Sequence[Any]) -> str:
+    _, column, _, method, length, order, expression = row
+    text = _name(column) if column else f"({_expression(expression, False)})"
+    if length and method != "SPATIAL":
+        text += f"({length})"
+    return f"{text} DESC" if order == "D" else text
 
 
 def _key(index: Index) -> Constraint:
@@ -161,8 +178,9 @@ def _foreign_keys(rows: _Rows, actions: _Rows, schema: str) -> Iterator[Constrai
 
 def _check(row: Sequence[Any], columns: Sequence[Column], mariadb: bool) -> Constraint:
     name, clause, enforced = row[0], _expression(row[1], mariadb), row[2]
-    mentioned = {token.text for token in SYNTAX.tokens(clause)}
-    used = tuple(column.name for column in columns if _name(column.name) in mentioned)
+    # MariaDB quotes the names as the session asks, and every string with apostrophes.
+    mentioned = {unquote(token.text) for token in SYNTAX.tokens(clause) if token.text[0] != "'"}
+    used = tuple(column.name for column in columns if column.name in mentioned)
     return Constraint(name, CHECK, used, enforced == "YES", f"CHECK ({clause})")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ....schema.catalog import (
@@ -28,7 +28,7 @@ from ....schema.catalog import (
 # The server spells names and constants by these settings, so each query fixes them for itself.
 _SPELLING = {"search_path": "pg_catalog", "TimeZone": "UTC", "DateStyle": "ISO", "IntervalStyle": "postgres"}
 _FIXED = "(SELECT {}) IS NOT NULL".format(" || ".join(f"set_config('{k}', '{v}', true)" for k, v in _SPELLING.items()))
-_USERS = "left(n.nspname, 3) <> 'pg_' AND n.nspname <> 'information_schema'"
+USER_SCHEMAS = "left(n.nspname, 3) <> 'pg_' AND n.nspname <> 'information_schema'"
 
 _KINDS = {"r": "table", "p": "partitioned table", "f": "foreign table", "v": "view", "m": "materialized view"}
 _CONSTRAINTS = {"p": PRIMARY_KEY, "u": UNIQUE, "f": FOREIGN_KEY, "c": CHECK, "x": EXCLUDE}
@@ -39,7 +39,7 @@ _TABLES = f"""
 SELECT c.oid, n.nspname, c.relname, c.relkind,
        CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) ELSE '' END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USERS} AND {_FIXED} AND """
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {USER_SCHEMAS} AND {_FIXED} AND """
 # Each of these ends with the column that holds the table's oid.
 _COLUMNS = f"""
 SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull,
@@ -58,7 +58,9 @@ SELECT k.conrelid, k.conname, k.contype::text, array_to_string(k.conkey, ' '), k
            (SELECT ARRAY[n.nspname::text, c.relname::text] FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
             WHERE c.oid = k.confrelid)
            || ARRAY(SELECT (SELECT attname::text FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = u)
-                    FROM unnest(k.confkey) u) END
+                    FROM unnest(k.confkey) u) END,
+       CASE WHEN k.contype = 'f' THEN (SELECT relkind = 'p' FROM pg_class WHERE oid = k.confrelid) END,
+       CASE WHEN k.conparentid <> 0 THEN (SELECT conrelid = k.conrelid FROM pg_constraint WHERE oid = k.conparentid) END
 FROM pg_constraint k WHERE k.contype IN ('p', 'u', 'f', 'c', 'x') AND {_FIXED} AND k.conrelid"""
 _TRIGGERS = f"""
 SELECT t.tgrelid, t.tgname,
@@ -75,65 +77,85 @@ FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.o
 JOIN pg_class c ON d.refclassid = 'pg_class'::regclass AND c.oid = d.refobjid
 JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE r.rulename = '_RETURN' AND c.oid <> r.ev_class AND r.ev_class"""
-_ENUMS = f"""
+_ENUMS = """
 SELECT n.nspname, t.typname, ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
-FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'e' AND {_USERS}"""
+FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'e' AND """
+_USED_BY = """t.oid IN (
+    SELECT unnest(ARRAY[own.oid, own.typelem]) FROM pg_attribute JOIN pg_type own ON own.oid = atttypid
+    WHERE atttypid >= 16384 AND attrelid"""
 _DOMAINS = f"""
 SELECT n.nspname, t.typname, t.typnotnull OR EXISTS (SELECT FROM pg_constraint WHERE contypid = t.oid),
        t.typnotnull AND t.typdefault IS NULL
-FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'd' AND {_USERS} ORDER BY 1, 2"""
+FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'd' AND {USER_SCHEMAS} ORDER BY 1, 2"""
 _SEQUENCES = f"""
 SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind = 'S' AND {_USERS} AND NOT EXISTS
+WHERE c.relkind = 'S' AND {USER_SCHEMAS} AND NOT EXISTS
     (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i'))
 ORDER BY 1, 2"""
 _FUNCTIONS = f"""
 SELECT n.nspname, p.proname, p.provolatile = 'v',
        CASE WHEN l.lanname IN ('sql', 'plpgsql') THEN nullif(p.prosrc, '') END, p.prorettype = 'trigger'::regtype
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
-WHERE {_USERS} ORDER BY 1, 2, 4"""
+WHERE {USER_SCHEMAS} ORDER BY 1, 2, 4"""
 
 
 def read(session: Source, only: Collection[str] | None = None) -> Catalog:
     """With `only`, just the tables of those names, in any schema, and no functions, domains or sequences."""
+    catalog, _ = read_tables(session, *named("c.relname", only))
+    if only is not None:
+        return catalog
+    return catalog._replace(
+        enums=_enums(session, USER_SCHEMAS),
+        functions=tuple(Function(*row) for row in session.query(_FUNCTIONS, ())),
+        domains=tuple(Domain(*row) for row in session.query(_DOMAINS, ())),
+        sequences=tuple((schema, name) for schema, name in session.query(_SEQUENCES, ())),
+    )
+
+
+def read_tables(session: Source, condition: str, params: Sequence[object]) -> tuple[Catalog, dict[int, Table]]:
+    """The tables whose row `c` in pg_class meets the condition, with their enums. Also the same tables by oid."""
     settings = ", ".join(f"current_setting('{name}')" for name in _SPELLING)
     ((path, *before),) = session.query(f"SELECT current_schemas(false)::text[], {settings}", ())
-    condition, names = named("c.relname", only)
-    found = [row for row in session.query(_TABLES + condition, names) if not session.owns(row[1], row[2])]
-    oids = ",".join(str(int(row[0])) for row in found)
-    columns, indexes, keys, triggers, parents, uses = (
-        grouped(session.query(f"{query} IN (SELECT unnest('{{{oids}}}'::oid[]))", ()) if found else ())
-        for query in (_COLUMNS, _INDEXES, _KEYS, _TRIGGERS, _PARENTS, _USES)
-    )
+    found = [row for row in session.query(_TABLES + condition, params) if not session.owns(row[1], row[2])]
+    tables = _with_parts(session, found) if found else {}
     # Inside a transaction the fixed settings would outlast the queries.
     session.query("SELECT " + ", ".join(f"set_config('{name}', ?, true)" for name in _SPELLING), before)
-    tables = []
+    enums = _enums(session, _USED_BY + _among(tables) + ")") if tables else ()
+    return Catalog(
+        path[0] if path else "public", tuple(sorted(tables.values())), enums, search_path=tuple(path)
+    ), tables
+
+
+def _among(oids: Iterable[int]) -> str:
+    return f" IN (SELECT unnest('{{{','.join(map(str, oids))}}}'::oid[]))"
+
+
+def _with_parts(session: Source, found: Sequence[Sequence[Any]]) -> dict[int, Table]:
+    among = _among(int(row[0]) for row in found)
+    columns, indexes, keys, triggers, parents, uses = (
+        grouped(session.query(query + among, ())) for query in (_COLUMNS, _INDEXES, _KEYS, _TRIGGERS, _PARENTS, _USES)
+    )
+    tables = {}
     for oid, schema, name, kind, definition in found:
         numbered = {str(row[0]): row[1] for row in columns[oid]}
-        tables.append(
-            Table(
-                schema,
-                name,
-                _KINDS[kind],
-                tuple(_column(*row[1:]) for row in sorted(columns[oid], key=lambda row: row[0])),
-                tuple(sorted(_index(row, numbered) for row in indexes[oid])),
-                tuple(sorted(_constraint(row, numbered) for row in keys[oid])),
-                tuple(sorted(Trigger(*row) for row in triggers[oid])),
-                definition or "",
-                parent=next(((row[0], row[1]) for row in parents[oid]), None),
-                uses=tuple(sorted({(row[0], row[1], row[2]) for row in uses[oid]}, key=str)),
-            )
+        tables[int(oid)] = Table(
+            schema,
+            name,
+            _KINDS[kind],
+            tuple(_column(*row[1:]) for row in sorted(columns[oid], key=lambda row: row[0])),
+            tuple(sorted(_index(row, numbered) for row in indexes[oid])),
+            tuple(sorted(_constraint(row, numbered) for row in keys[oid])),
+            tuple(sorted(Trigger(*row) for row in triggers[oid])),
+            definition or "",
+            parent=next(((row[0], row[1]) for row in parents[oid]), None),
+            uses=tuple(sorted({(row[0], row[1], row[2]) for row in uses[oid]}, key=str)),
         )
-    enums = session.query(_ENUMS, ()) if found or only is None else ()
-    return Catalog(
-        path[0] if path else "public",
-        tuple(sorted(tables)),
-        tuple(sorted(Enum(schema, name, tuple(values)) for schema, name, values in enums)),
-        tuple(Function(*row) for row in session.query(_FUNCTIONS, ())) if only is None else (),
-        tuple(path),
-        tuple(Domain(*row) for row in session.query(_DOMAINS, ())) if only is None else (),
-        tuple((schema, name) for schema, name in session.query(_SEQUENCES, ())) if only is None else (),
-    )
+    return tables
+
+
+def _enums(session: Source, condition: str) -> tuple[Enum, ...]:
+    rows = session.query(_ENUMS + condition, ())
+    return tuple(sorted(Enum(schema, name, tuple(values)) for schema, name, values in rows))
 
 
 def _column(
@@ -150,7 +172,15 @@ def _index(row: Sequence[Any], numbered: dict[str, str]) -> Index:
 
 
 def _constraint(row: Sequence[Any], numbered: dict[str, str]) -> Constraint:
-    name, kind, numbers, valid, definition, on_delete, target = row
+    name, kind, numbers, valid, definition, on_delete, target, to_partitions, internal = row
     columns = tuple(numbered[number] for number in (numbers or "").split() if number in numbered)
-    foreign = ((target[0], target[1]), tuple(target[2:]), _ON_DELETE[on_delete]) if target else (None, (), None)
-    return Constraint(name, _CONSTRAINTS[kind], columns, valid, definition or "", *foreign)
+    constraint = Constraint(name, _CONSTRAINTS[kind], columns, valid, definition or "")
+    if not target:
+        return constraint
+    return constraint._replace(
+        references=(target[0], target[1]),
+        referenced_columns=tuple(target[2:]),
+        on_delete=_ON_DELETE[on_delete],
+        to_partitions=bool(to_partitions),
+        internal=bool(internal),
+    )

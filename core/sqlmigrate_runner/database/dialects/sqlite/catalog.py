@@ -95,10 +95,14 @@ def _items(sql: str) -> Iterator[list[str]]:
     words: list[str] = []
     for _, text, offset in SYNTAX.tokens(sql):
         if text == "(":
-            depth, opened = depth + 1, offset if depth == 1 else opened
+            if depth == 1:
+                opened = offset
+            depth += 1
         elif depth == 1 and text in (",", ")"):
             yield words
-            words, depth = [], depth - (text == ")")
+            words = []
+            if text == ")":
+                depth -= 1
         elif text == ")":
             depth -= 1
             if depth == 1:
@@ -111,7 +115,7 @@ def _column(row: Sequence[Any], words: list[str], rowid: bool) -> Column:
     name, type, not_null, default, key, hidden = row
     after = {word.upper(): following for word, following in zip(words[1:], [*words[2:], ""], strict=False)}
     identity = bool(key) and rowid
-    rest = {2: "VIRTUAL", 3: "STORED"}.get(hidden, "AUTOINCREMENT" * ("AUTOINCREMENT" in after))
+    rest = {2: "VIRTUAL", 3: "STORED"}.get(hidden, "AUTOINCREMENT" if "AUTOINCREMENT" in after else "")
     generated = after.get("AS", "()")[1:-1] if hidden else None
     default = None if default is None or default.upper() == "NULL" else default
     collation = unquote(after.get("COLLATE", "")) or None

@@ -1,0 +1,150 @@
+"""Somebody changes the schema while a run is under way."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sqlmigrate_runner.features.drift.watch import FEW_FILES
+from tests.support.project import wait_until
+
+from .support import CLEAN, POSTS, THREE, USERS
+
+# A statement that waits until the test lets it go, the lock by which the test holds it, and a query that sees it wait.
+PAUSES = {
+    "postgres": (
+        "SET lock_timeout = 0; SELECT count(*) FROM gate",
+        "CREATE TABLE gate (id int); COMMIT; BEGIN; LOCK gate",
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'",
+    ),
+    "mysql": (
+        "SELECT GET_LOCK(CONCAT(DATABASE(), '7'), 30)",
+        "SELECT GET_LOCK(CONCAT(DATABASE(), '7'), 30)",
+        "SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User lock'",
+    ),
+}
+
+
+def meddle(site, files, *by_hand):
+    """Runs the statements by hand while a file waits at its PAUSE."""
+    db = site.db
+    pause, hold, is_waiting = PAUSES[db.family]
+    holder = db.connect()
+    holder.cursor().execute(hold)
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(site.migrate, *(text.replace("PAUSE", pause) for text in files))
+        try:
+            wait_until(lambda: run.done() or db.value(is_waiting))
+            db.execute(*by_hand)
+        finally:
+            holder.close()
+        run.result()
+
+
+@pytest.mark.on("postgres")
+@pytest.mark.parametrize(
+    "drop", ["DROP TABLE spare CASCADE", "DO $$BEGIN EXECUTE 'DROP TABLE sp' || 'are CASCADE'; END$$"]
+)
+def test_a_constraint_dropped_by_hand_beside_a_cascade_is_drift(site, drop, looking):
+    site.migrate(USERS, POSTS, "CREATE TABLE spare (id int PRIMARY KEY); CREATE TABLE uses (id int REFERENCES spare)")
+    meddle(site, [f"PAUSE; {drop}"], "ALTER TABLE posts DROP CONSTRAINT posts_author_fkey")
+    assert site.found() == ({"posts: constraint posts_author_fkey"}, set())
+
+
+@pytest.mark.on("mariadb", "mysql")
+def test_on_mysql_a_constraint_dropped_by_hand_beside_a_cascade_is_drift(site, looking):
+    site.migrate(USERS + "ALTER TABLE users ADD CONSTRAINT adult CHECK (age > 17); CREATE TABLE spare (id int)")
+    meddle(site, ["PAUSE; DROP TABLE spare CASCADE"], "ALTER TABLE users DROP CONSTRAINT adult")
+    assert site.found() == ({"users: constraint adult"}, set())
+
+
+@pytest.mark.on("postgres", "mariadb", "mysql")
+def test_a_change_to_the_table_that_a_file_is_about_to_alter_is_never_absorbed(site, db, looking):
+    site.migrate(USERS)
+    drop_index = "DROP INDEX by_age ON users" if db.family == "mysql" else "DROP INDEX by_age"
+    by_hand = "ALTER TABLE users ADD sly int", "ALTER TABLE users ALTER name SET DEFAULT 'y'", drop_index
+    meddle(site, ["PAUSE; ALTER TABLE users ADD ours int UNIQUE"], *by_hand)
+    written, removed = {"users: column sly", "users: column name"}, {"users: index by_age"}
+    assert site.found() == ((written, removed) if db.family == "postgres" else (set(), written | removed))
+
+
+@pytest.mark.on("postgres", "mariadb")
+def test_a_change_to_a_table_that_the_same_run_made_is_never_absorbed(site, db, looking):
+    by_hand = "ALTER TABLE users ADD sly int", "CREATE INDEX sly_index ON users (id)", "CREATE TABLE theirs (id int)"
+    meddle(site, [USERS, "PAUSE; ALTER TABLE users ADD ours int"], *by_hand)
+    changes = {"users: column sly", "users: index sly_index"}
+    assert site.found() == ((changes, set()) if db.family == "postgres" else (set(), changes))
+    assert site.drift().managed == ["users"]
+
+
+@pytest.mark.on("postgres")
+def test_a_function_or_enum_changed_by_hand_is_drift_although_no_lock_shows_it(site, looking):
+    function = "CREATE OR REPLACE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN {}; END$$"
+    site.migrate(
+        f"CREATE TYPE mood AS ENUM ('a'); CREATE TABLE t (m mood); {function.format('NEW')};"
+        "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()"
+    )
+    meddle(site, ["PAUSE; ALTER TABLE t ADD ours int"], function.format("NULL"), "ALTER TYPE mood ADD VALUE 'b'")
+    assert site.found() == ({"t: trigger g", "t: type public.mood"}, set())
+
+
+@pytest.mark.on("postgres")
+def test_beside_a_file_outside_a_transaction_its_table_is_uncertain_and_others_drift(site):
+    site.migrate(USERS, POSTS)
+    file = "-- sqlmigrate:no-transaction\nPAUSE; CREATE INDEX CONCURRENTLY IF NOT EXISTS by_name ON users (name)"
+    meddle(site, [file], "ALTER TABLE users ADD sly int", "ALTER TABLE posts ADD sly int")
+    assert site.found() == ({"posts: column sly"}, {"users: column sly"})
+
+
+@pytest.mark.on("sqlite")
+def test_on_sqlite_a_change_between_two_files_is_never_absorbed(site, db, looking):
+    site.migrate(USERS)
+
+    def between(applied):
+        site.heard.applied = lambda _: None
+        db.execute("ALTER TABLE users ADD sly int")
+
+    site.heard.applied = between
+    site.migrate("ALTER TABLE users ADD first int", "ALTER TABLE users ADD second int")
+    assert site.found() == (
+        ({"users: column sly"}, set()) if looking == "file by file" else (set(), {"users: column sly"})
+    )
+
+
+@pytest.mark.on("postgres")
+def test_what_savepoints_and_event_triggers_change_is_the_runners_own(site, db):
+    site.migrate(USERS, POSTS)
+    db.execute(
+        "CREATE FUNCTION also() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN CREATE INDEX IF NOT EXISTS e "
+        "ON posts (author); END$$",
+        "CREATE EVENT TRIGGER also ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION also()",
+        "CREATE INDEX sly ON posts (id)",
+    )
+    site.migrate("SAVEPOINT s; ALTER TABLE users ADD a int; RELEASE s")
+    site.migrate("DO $$BEGIN ALTER TABLE users ADD b int; EXCEPTION WHEN duplicate_column THEN NULL; END$$")
+    assert site.found() == ({"posts: index sly"}, set())
+
+
+@pytest.mark.on("mariadb", "mysql")
+def test_what_a_procedure_changes_is_the_runners_own(site):
+    site.migrate(USERS, "CREATE PROCEDURE widen() BEGIN ALTER TABLE users ADD wide int; END")
+    site.migrate("CALL widen()")
+    site.migrate("SET @s = CONCAT('ALTER TABLE users ', 'DROP INDEX by_age'); PREPARE s FROM @s; EXECUTE s")
+    site.migrate("CREATE PROCEDURE once() BEGIN CREATE TABLE made (id int); END; CALL once(); DROP PROCEDURE once")
+    assert site.found() == CLEAN
+    assert site.drift().managed == ["made", "users"]
+
+
+@THREE
+def test_a_long_run_that_makes_changes_and_drops_tables_leaves_nothing_to_report(site, db):
+    site.migrate(USERS)
+    for n in range(FEW_FILES // 2):
+        site.add(
+            f"CREATE TABLE t{n} (id int PRIMARY KEY, u int, v int UNIQUE, CHECK (v > 0),"
+            " FOREIGN KEY (u) REFERENCES users (id))",
+            f"ALTER TABLE t{n} ADD x int; CREATE INDEX i{n} ON t{n} (u, x); ALTER TABLE users ADD c{n} int",
+            f"DROP TABLE t{n}" if n % 2 else f"ALTER TABLE t{n} RENAME TO u{n}",
+        )
+    site.migrate()
+    assert site.found() == CLEAN
+    assert set(site.drift().managed) == db.tables()
+    assert db.column("SELECT DISTINCT kind FROM sqlmigrate_versions_schema") == ["table"]
