@@ -2,16 +2,18 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from sqlmigrate_runner import Migrator, StatementError
 from sqlmigrate_runner.features.apps import registry
 from sqlmigrate_runner.features.apps.table import Apps
-from tests.features.backfill.support import commands, register
+from tests.features.backfill.support import COUNT_UP, commands, counters, register
 from tests.support import earlier_release
 from tests.support.later_release import later_footprint, upgrade_apps
 from tests.support.project import run, shell
+from tests.support.sessions import wait_for
 from tests.support.sites import USERS, DjangoSite, registered
 
 DROP = "-- sqlmigrate:allow drop-column nobody reads it\nALTER TABLE users DROP COLUMN mail"
@@ -106,3 +108,31 @@ def test_an_earlier_resume_refuses_a_session_that_is_saved_as_digests(db, folder
     assert db.rows("SELECT v FROM seen") == []
     current("migrate", "--resume").expect(0)
     assert db.column("SELECT v FROM seen") == ["secret"]
+
+
+@pytest.mark.on("mariadb", "mysql")
+def test_an_earlier_resume_refuses_when_several_writes_are_in_doubt(db, folder, earlier, current):
+    table = "CREATE TABLE log (v int) ENGINE = MyISAM"
+    writes = "INSERT INTO log VALUES (1); INSERT INTO log VALUES (2);"
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(Migrator(db.connect(), folder.numbered(table, f"{writes} DO SLEEP(60);")).migrate)
+        db.execute(f"KILL {wait_for(db, 'DO SLEEP')}")
+    folder.numbered(table, writes)
+    # It would take the answer to be about the first write only, and repeat the second.
+    assert "cannot be resumed" in earlier("migrate", "--resume", "--outcome", "applied").expect(1).stderr
+    assert db.column("SELECT v FROM log ORDER BY v") == [1, 2]
+    db.execute("DELETE FROM log")
+    current("migrate", "--resume", "--outcome", "not-applied").expect(0)
+    assert db.column("SELECT v FROM log ORDER BY v") == [1, 2]
+
+
+def test_an_earlier_backfill_run_refuses_rows_that_were_listed(db, folder, earlier, current):
+    counters(db)
+    folder.numbered(COUNT_UP)
+    current("migrate").expect(0)
+    db.execute("INSERT INTO counters (id, n) VALUES (2, 7)")
+    # It would walk by range, and change the row that came after the list.
+    assert "has changed since" in earlier("backfill", "run").expect(1).stderr
+    assert sorted(db.column("SELECT DISTINCT n FROM counters")) == [0, 7]
+    current("backfill", "run").expect(0)
+    assert sorted(db.column("SELECT DISTINCT n FROM counters")) == [1, 7]

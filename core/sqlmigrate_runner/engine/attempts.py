@@ -54,6 +54,17 @@ class Attempt(NamedTuple):
 _NAMES = Attempt._fields
 
 
+def _stored(attempt: Attempt) -> Attempt:
+    """Release 0.1.0 takes ALL_WRITES for one statement in doubt. A digest that it cannot match makes it refuse."""
+    if attempt.doubtful == ALL_WRITES:
+        return attempt._replace(digest=attempt.digest.upper() or "-")
+    return attempt
+
+
+def _loaded(attempt: Attempt) -> Attempt:
+    return attempt._replace(digest=attempt.digest.lower().removeprefix("-"))
+
+
 class Attempts(OwnTable):
     suffix, columns = "_attempts", _COLUMNS
 
@@ -61,15 +72,15 @@ class Attempts(OwnTable):
         if not self.exists():
             return {}
         rows = self.session.query(f"SELECT version, {', '.join(_NAMES)} FROM {self.table}")
-        return {key: Attempt(*values) for key, *values in rows}
+        return {key: _loaded(Attempt(*values)) for key, *values in rows}
 
     def insert(self, key: str, attempt: Attempt) -> None:
         sql = f"INSERT INTO {self.table} ({', '.join(_NAMES)}, updated_at, version) VALUES ({'?, ' * len(_NAMES)}?, ?)"
-        self.session.send(sql, [*attempt, now(), key], origin=attempt)
+        self.session.send(sql, [*_stored(attempt), now(), key], origin=attempt)
 
     def update(self, key: str, attempt: Attempt) -> None:
         sql = f"UPDATE {self.table} SET {' = ?, '.join(_NAMES)} = ?, updated_at = ? WHERE version = ?"
-        self.session.send(sql, [*attempt, now(), key], origin=attempt)
+        self.session.send(sql, [*_stored(attempt), now(), key], origin=attempt)
 
     def delete(self, key: str) -> None:
         self.session.send(f"DELETE FROM {self.table} WHERE version = ?", [key])

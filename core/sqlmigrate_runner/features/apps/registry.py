@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from ...database.parts import require_catalog
 from ...database.session import Session
+from ...database.upgrades import upgrade
 from ...errors import DatabaseError, MigrationError, UsageError
 from .footprint import EVERYTHING, Footprint
 from .table import Apps, Release
@@ -22,6 +23,7 @@ def changing(session: Session) -> Iterator[Apps]:
         with session.lock.for_run():
             with session.lock.in_hand():
                 apps.create()
+            upgrade(apps)
             with session.lock.transaction():
                 yield apps
                 session.lock.verify()

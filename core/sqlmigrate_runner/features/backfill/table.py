@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ...database.drivers import Row
 from ...database.ledger import now
 from ...database.own_table import OwnTable
 
@@ -30,6 +31,8 @@ _COLUMNS = """
 Key = Sequence[str]
 # Follows the key's columns where the rows were listed. A release that knows of no lists refuses to go on with it.
 LISTED = "(listed)"
+# That release looks at the key only of a running backfill. So a queued list is stored as running, with this after it.
+_NOT_BEGUN = "(queued)"
 
 
 class BackfillRow(NamedTuple):
@@ -83,10 +86,19 @@ class BackfillQueue(OwnTable):
 
     def _select(self, rest: str, *params: str) -> list[BackfillRow]:
         rows = self.session.query(f"SELECT {', '.join(BackfillRow._fields)} FROM {self.table} {rest}", params)
-        return [BackfillRow._make([*row[:_PLAIN], *map(json.loads, row[_PLAIN:])]) for row in rows]
+        return [_loaded(row) for row in rows]
+
+
+def _loaded(row: Row) -> BackfillRow:
+    progress = BackfillRow._make([*row[:_PLAIN], *map(json.loads, row[_PLAIN:])])
+    if progress.state == RUNNING and _NOT_BEGUN in progress.key_columns:
+        return progress._replace(state=QUEUED, key_columns=progress.key_columns[:-1])
+    return progress
 
 
 def _stored(progress: BackfillRow) -> list[object]:
+    if progress.state == QUEUED and progress.listed:
+        progress = progress._replace(state=RUNNING, key_columns=[*progress.key_columns, _NOT_BEGUN])
     return [*progress[:_PLAIN], *map(json.dumps, progress[_PLAIN:]), now()]
 
 
