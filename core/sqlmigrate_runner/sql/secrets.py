@@ -10,13 +10,10 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ..masking import SECRET_NAME, Span, mask_passwords, password_spans, starred
 from .syntax import Syntax, Token
-
-if TYPE_CHECKING:
-    from .lexer import Statement
 
 _LOGIN = (
     r"\b(?:create|alter)\s++(?:or\s++replace\s++)?(?:user|role|login|group|server|subscription|certificate)\b"
@@ -65,10 +62,18 @@ def mask_loosely(text: str) -> str:
     return starred(text, _loose_spans(text))
 
 
+class Sql(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def syntax(self) -> Syntax: ...
+
+
 class Secrets:
     """What some statements hide, to be found again in a message about them, where it may be unquoted or cut short."""
 
-    def __init__(self, statements: Iterable[Statement]) -> None:
+    def __init__(self, statements: Iterable[Sql]) -> None:
         self.values: set[str] = set()
         # The words that the statements show anyway, such as the names of tables.
         self.open_words: set[str] = set()
