@@ -13,7 +13,8 @@ from ...sql.syntax import Syntax, unquote
 
 _QUERIES = ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE")
 AFTER_WHERE = frozenset("GROUP HAVING WINDOW ORDER LIMIT FETCH FOR ON RETURNING".split())
-_BEFORE_TABLE = frozenset("UPDATE FROM JOIN STRAIGHT_JOIN USING ONLY IGNORE LOW_PRIORITY REPLACE ,".split())
+_MODIFIERS = frozenset(("IGNORE", "LOW_PRIORITY", "REPLACE"))
+_BEFORE_TABLE = _MODIFIERS | frozenset("UPDATE FROM JOIN STRAIGHT_JOIN USING ONLY ,".split())
 _NO_ALIAS = AFTER_WHERE | frozenset(
     "SET WHERE JOIN LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN USING USE FORCE IGNORE INDEXED NOT SELECT".split()
 )
@@ -86,6 +87,9 @@ def _marks(nodes: Nodes, table: str, outer: str) -> Iterator[tuple[int, int, str
 def aliases(query: Nodes, table: str, after: frozenset[str] = _BEFORE_TABLE) -> Iterator[str]:
     """The table's alias, or its own name, each time that this query lists it `after` one of these words."""
     padded = [END, END, END, *query, END, END]
+    if padded[3].up in ("INSERT", "REPLACE"):
+        # MySQL lets INTO be left out, and the table that gets the rows is not one that the query lists.
+        after -= _MODIFIERS
     for at, node in enumerate(query, 3):
         before = padded[at - 3 if padded[at - 1].up == "." else at - 1]
         if node.is_name and unquote(node.text).lower() == table and before.up in after:
