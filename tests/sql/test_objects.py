@@ -43,7 +43,7 @@ IN_POSTGRES = {
     "CREATE UNIQUE INDEX CONCURRENTLY ON ONLY t (lower(a))": "created index ? on t",
     "CREATE VIEW v AS SELECT * FROM t": "created view v; read table t later",
     "CREATE MATERIALIZED VIEW v AS SELECT * FROM t": "created view v; read table t",
-    "CREATE RULE r AS ON INSERT TO t DO ALSO DELETE FROM u": "created rule r on t; written table u later",
+    "CREATE RULE r AS ON INSERT TO t DO ALSO DELETE FROM u": "created rule r on t; deleted table u later",
     "CREATE TRIGGER g BEFORE INSERT OR UPDATE OF a ON t EXECUTE FUNCTION f()": "created trigger g on t",
     "CREATE POLICY p ON t FOR UPDATE USING (a IN (SELECT 1 FROM u))": "created policy p on t; read table u later",
     "DROP FUNCTION IF EXISTS f(numeric(9, 2)), g": "dropped function f; dropped function g",
@@ -56,7 +56,7 @@ IN_POSTGRES = {
     "ALTER TABLE t RENAME a TO b": "altered table t; renamed_from column a on t; renamed_to column b on t",
     "ALTER TABLE t ATTACH PARTITION p DEFAULT": "altered table t; altered table p",
     "WITH d AS (DELETE FROM a RETURNING *) INSERT INTO b TABLE d ON CONFLICT (id) DO UPDATE SET x = 1": (
-        "written table a; inserted table b; read table d; written column x"
+        "deleted table a; inserted table b; read table d; written column x"
     ),
     "UPDATE t SET a = b IS DISTINCT FROM c, d = 1 FROM u JOIN v USING (id), w": (
         "written table t; written column a; written column d; read table u; read table v; read table w"
@@ -66,12 +66,12 @@ IN_POSTGRES = {
     "COMMENT ON COLUMN s.t.c IS 'DROP TABLE x'": "commented column c on t",
     "COPY t (a) FROM stdin": "inserted table t",
     "VACUUM (FULL) a, b": "maintained table a; maintained table b",
-    "PREPARE p AS DELETE FROM t": "written table t later",
+    "PREPARE p AS DELETE FROM t": "deleted table t later",
     "CREATE OR REPLACE FUNCTION f() RETURNS trigger AS $$ BEGIN NEW.x := 1; TRUNCATE t; END $$ LANGUAGE plpgsql": (
-        "replaced function f; written column x on new later; written table t later"
+        "replaced function f; written column x on new later; deleted table t later"
     ),
     "CREATE PROCEDURE p() BEGIN ATOMIC DELETE FROM a; DELETE FROM b; END": (
-        "created procedure p; written table a later; written table b later"
+        "created procedure p; deleted table a later; deleted table b later"
     ),
     "DO $$ BEGIN CREATE VIEW v AS TABLE a; IF true THEN EXECUTE 'DROP VIEW w'; END IF; END $$": (
         "created view v; read table a later; dropped view w"
@@ -99,7 +99,7 @@ IN_MYSQL = {
 }
 IN_SQLITE = {
     "CREATE TRIGGER g AFTER UPDATE ON [t] BEGIN SELECT 1; DELETE FROM 'u'; END": (
-        "created trigger g on t; written table u later"
+        "created trigger g on t; deleted table u later"
     ),
 }
 IN_SQLSERVER = {
@@ -111,7 +111,7 @@ IN_SQLSERVER = {
         "altered table t; dropped column a on t; dropped column b on t; written table x; written column c; "
         "written table t"
     ),
-    "CREATE PROCEDURE p AS SELECT 1; DELETE t": "created procedure p; written table t later",
+    "CREATE PROCEDURE p AS SELECT 1; DELETE t": "created procedure p; deleted table t later",
 }
 CASES = [(POSTGRES, IN_POSTGRES), (MYSQL, IN_MYSQL), (SQLITE, IN_SQLITE), (SQLSERVER, IN_SQLSERVER)]
 

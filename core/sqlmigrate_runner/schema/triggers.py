@@ -2,39 +2,48 @@
 
 from __future__ import annotations
 
-import re
+from functools import lru_cache
 
+from ..sql.objects import CHANGES_ROWS, Kind, Mention, Role, objects_in
+from ..sql.parsing import Cursor, parse
+from ..sql.syntax import Syntax
 from .catalog import Trigger
 
-# A string is taken to end on its line, so that a stray quote hides no more than that.
-_COMMENT_OR_STRING = r"(?s)--[^\n]*|/\*.*?\*/|'[^'\n]*'"
-# What stands before an assignment, and not before a comparison.
-_START = r"(?:\b(?:BEGIN|THEN|ELSE|LOOP|SET)\s|[;,])\s*"
-_ROW = r"NEW\s*\.\s*"
-_ANY_TABLE = r"(?:[\w$\"`\[\]]+\s*\.\s*)*"
+
+class _CatalogSyntax(Syntax):
+    """For a trigger of any database. MySQL's catalog drops the escapes in strings, so here one ends with its line."""
+
+    @property
+    def string_pattern(self) -> str:
+        return r"'[^'\n]*'"
+
+
+_SYNTAX = _CatalogSyntax(name_quotes='"`[')
 
 
 def fires(trigger: Trigger, *words: str) -> bool:
     """Whether its heading has all of these words, such as BEFORE and INSERT."""
-    heading = re.split(r"(?i)\s(?:ON|FOR EACH)\s", trigger.definition, maxsplit=1)[0]
-    return set(words) <= set(heading.upper().split())
+    heading = Cursor(parse(trigger.definition, _SYNTAX, lenient=True)).until(("ON", "FOR"))
+    return set(words) <= {node.up for node in heading}
 
 
 def assigns(code: str, column: str, *, anywhere: bool = False) -> bool:
     """Whether it sets the column in the row being written or, with `anywhere`, also by an UPDATE of its own."""
-    name = _quotable(column)
-    pattern = rf"{_START}{_ANY_TABLE if anywhere else _ROW}{name}\s*:?=|\bINTO\s+(?:STRICT\s+)?{_ROW}{name}(?!\w)"
-    return _has(code, pattern)
+    for mention in _changes(code):
+        in_new_row = mention.on is not None and mention.on.lower == "new"
+        if mention.kind is Kind.COLUMN and mention.name.lower == column.lower() and (in_new_row or anywhere):
+            return True
+    return False
 
 
 def writes(code: str, table: str) -> bool:
     """Whether it inserts into that table, or updates it."""
-    return _has(code, rf"\b(?:INTO|UPDATE)\s+(?:ONLY\s+)?{_ANY_TABLE}{_quotable(table)}(?![\w$.])")
+    changes = (mention for mention in _changes(code) if mention.role is not Role.DELETED)
+    return any(mention.kind is Kind.TABLE and mention.name.lower == table.lower() for mention in changes)
 
 
-def _quotable(name: str) -> str:
-    return rf"[\"`\[]?{re.escape(name)}[\"`\]]?"
-
-
-def _has(code: str, pattern: str) -> bool:
-    return re.search(pattern, re.sub(_COMMENT_OR_STRING, " ", code), re.IGNORECASE) is not None
+@lru_cache(maxsize=32)
+def _changes(code: str) -> list[Mention]:
+    """Callers ask about one column after another, hence the cache. What a string says does not count."""
+    without_strings = " ".join("NULL" if kind == "string" else text for kind, text, _ in _SYNTAX.tokens(code))
+    return objects_in(without_strings, _SYNTAX, is_code=True).having(CHANGES_ROWS)

@@ -213,7 +213,7 @@ class _Actions:
         elif cursor.take("COALESCE PARTITION"):
             self._note(Kind.PARTITION, Name(), Role.DROPPED)
         elif cursor.take("TRUNCATE PARTITION"):
-            found.add(Kind.TABLE, self.table, Role.WRITTEN)
+            found.add(Kind.TABLE, self.table, Role.DELETED)
         elif cursor.take("EXCHANGE PARTITION", "SWITCH"):
             cursor.until(("TABLE", "TO"))
             cursor.take("TABLE", "TO")

@@ -10,6 +10,7 @@ _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "PE
 _ON_CONFLICT = ("OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL", "OR ROLLBACK")
 # After these, INSERT, UPDATE or DELETE names an event or a lock.
 _BEFORE_EVENT = frozenset("ON FOR KEY OR OF BEFORE AFTER".split())
+_TARGET_OF = {"UPDATE": Role.WRITTEN, "MERGE": Role.WRITTEN, "DELETE": Role.DELETED}
 _BEFORE_STATEMENT = frozenset("; BEGIN THEN ELSE LOOP".split())
 _ENDS_TABLES = frozenset(
     "; WHERE SET SELECT GROUP ORDER HAVING WINDOW LIMIT UNION EXCEPT INTERSECT RETURNING OUTPUT INTO LOOP".split()
@@ -65,7 +66,7 @@ class QueryReader:
         elif word == "FROM" and self.verb and (before.up != "DISTINCT" or cursor.previous(3).up == "SELECT"):
             self._from()
         elif word == "USING" and self.verb in ("DELETE", "MERGE") and not self._lists_columns():
-            self._table(Role.WRITTEN)
+            self._table(_TARGET_OF[self.verb])
         elif word in ("JOIN", "STRAIGHT_JOIN") or (word == "," and self.listing):
             self._table(self.listing or Role.READ)
         elif word == "INTO":
@@ -98,7 +99,7 @@ class QueryReader:
         if verb in ("UPDATE", "DELETE"):
             self.verb = verb
             cursor.take("FROM")
-            self._table(Role.WRITTEN)
+            self._table(_TARGET_OF[verb])
             return
         cursor.take("INTO")
         cursor.take("ONLY")
@@ -111,7 +112,7 @@ class QueryReader:
     def _from(self) -> None:
         # The target of a DELETE, or of an UPDATE in Transact-SQL, may be an alias for any table in the join.
         is_target = self.verb == "DELETE" or (self.verb == "UPDATE" and self.found.is_batch)
-        self._table(Role.WRITTEN if is_target else Role.READ)
+        self._table(_TARGET_OF[self.verb] if is_target else Role.READ)
 
     def _lists_columns(self) -> bool:
         """Whether the USING that was just passed is that of a join."""

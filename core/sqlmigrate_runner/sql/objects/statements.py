@@ -88,7 +88,7 @@ class TextReader:
             kind = ddl.read_create(cursor, found) if verb == "CREATE" else ddl.read_alter(cursor, found)
             # Within a body, another body needs no care of its own.
             if kind and found.when is not When.LATER:
-                self._body(cursor.rest() if is_first and self._fills_text(cursor) else cursor.until((";",)), kind)
+                self._body(self._take_body(cursor, kind, is_first), kind)
         elif verb == "DROP":
             ddl.read_drop(cursor, found)
         elif verb == "RENAME":
@@ -99,9 +99,12 @@ class TextReader:
             ddl.read_privileges(cursor, Role.GRANTED if verb == "GRANT" else Role.REVOKED, found)
         return verb is not None
 
-    def _fills_text(self, cursor: Cursor) -> bool:
-        """Whether a body goes on past semicolons, to the end of the text."""
-        return self.found.is_batch or any(node.up == "END" for node in cursor.nodes[-3:])
+    def _take_body(self, cursor: Cursor, kind: Kind, is_first: bool) -> Nodes:
+        """Only in the first statement of a text can a body be known to go on past semicolons."""
+        if is_first and (self.found.is_batch or any(node.up == "END" for node in cursor.nodes[-3:])):
+            return cursor.rest()
+        # Within CREATE SCHEMA, the next statement follows a view directly.
+        return cursor.until((";", "CREATE", "GRANT") if kind is Kind.VIEW else (";",))
 
     def _body(self, nodes: Nodes, kind: Kind) -> None:
         with self.found.in_body():
@@ -119,7 +122,8 @@ class TextReader:
         found = self.found
         if cursor.peek().up == "TRUNCATE" and cursor.peek(1).up != "(":
             cursor.take_all("TRUNCATE", "TABLE")
-            self._tables(cursor, Role.WRITTEN)
+            for name in found.names(cursor):
+                found.add(Kind.TABLE, name, Role.DELETED)
         elif cursor.take("REFRESH MATERIALIZED VIEW"):
             cursor.take("CONCURRENTLY")
             found.add(Kind.VIEW, found.name(cursor), Role.WRITTEN)
@@ -128,11 +132,16 @@ class TextReader:
             cursor.take("INTO TABLE")
             found.add(Kind.TABLE, found.name(cursor), Role.INSERTED)
         elif cursor.take("COPY"):
-            if name := found.optional_name(cursor):
+            if source := found.optional_name(cursor):
                 cursor.bracket()
-                found.add(Kind.TABLE, name, Role.READ if cursor.take("TO") else Role.INSERTED)
+                found.add(Kind.TABLE, source, Role.READ if cursor.take("TO") else Role.INSERTED)
         elif cursor.peek().up in _MAINTENANCE and cursor.previous().up not in ("WITH", "EXPLAIN"):
             self._maintenance(cursor)
+        elif cursor.take("ENABLE TRIGGER", "DISABLE TRIGGER"):
+            triggers = list(found.names(cursor))
+            table = found.name(cursor) if cursor.take("ON") else None
+            for trigger in triggers:
+                found.add(Kind.TRIGGER, trigger, Role.ALTERED, table)
         elif cursor.take("PRAGMA"):
             if found.name(cursor).lower == "writable_schema":
                 found.reaches(Beyond.UNKNOWN)
@@ -141,10 +150,6 @@ class TextReader:
         else:
             return False
         return True
-
-    def _tables(self, cursor: Cursor, role: Role) -> None:
-        for name in self.found.names(cursor):
-            self.found.add(Kind.TABLE, name, role)
 
     def _maintenance(self, cursor: Cursor) -> None:
         # A repair may throw rows away.

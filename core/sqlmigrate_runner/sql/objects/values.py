@@ -47,8 +47,10 @@ class Role(Flag):
     RENAMED_FROM = auto()
     RENAMED_TO = auto()
     INSERTED = auto()
-    # A table's rows may be updated or deleted, or a column's values are set.
+    # A table's rows may be updated or otherwise changed, or a column's values are set.
     WRITTEN = auto()
+    # Rows are taken out of a table, by DELETE or TRUNCATE.
+    DELETED = auto()
     READ = auto()
     CALLED = auto()
     GRANTED = auto()
@@ -59,7 +61,7 @@ class Role(Flag):
 
 
 CHANGES_DEFINITION = Role.CREATED | Role.REPLACED | Role.ALTERED | Role.DROPPED | Role.RENAMED_FROM | Role.RENAMED_TO
-CHANGES_ROWS = Role.INSERTED | Role.WRITTEN
+CHANGES_ROWS = Role.INSERTED | Role.WRITTEN | Role.DELETED
 
 
 class When(IntEnum):
