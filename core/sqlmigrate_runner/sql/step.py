@@ -8,13 +8,16 @@ from typing import NamedTuple
 from ..errors import Place
 from .effects import Effect
 from .lexer import Statement
-from .syntax import NAME, name_parts
+from .objects import Objects, objects_in
+from .syntax import name_parts
 
 # What changes the database, as opposed to the session.
 WORK = Effect.SCHEMA | Effect.DATA
 
 
 class Step(NamedTuple):
+    """`effects`, `target` and `code` are the statement's `Meaning`."""
+
     statement: Statement
     effects: Effect
     target: str | None
@@ -25,16 +28,17 @@ class Step(NamedTuple):
         return self.statement.place(self.file, offset)
 
     @property
-    def table(self) -> str | None:
-        """The target's own name, in lower case."""
-        return own_name(self.target or "")
+    def verb(self) -> str:
+        """Its first word, in capitals."""
+        word = re.match(r"\w+", self.code)
+        return word[0].upper() if word else ""
 
     @property
-    def tables(self) -> list[str]:
-        """The same, of each name in a target that is a list."""
-        return [own_name(name) or "" for name in re.findall(rf"'[^']+'|{NAME}", self.target or "")]
+    def table(self) -> str | None:
+        """The target's name without its schema, in lower case."""
+        parts = name_parts(self.target or "")
+        return parts[-1].lower() if parts else None
 
-
-def own_name(name: str) -> str | None:
-    parts = name_parts(name)
-    return parts[-1].lower() if parts else None
+    def objects(self) -> Objects:
+        """All that it names. Each call parses the statement, which takes ten times as long as finding its effects."""
+        return objects_in(self.statement.text, self.statement.syntax)
