@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...engine.attempts import Attempts
 from ...engine.history import History
@@ -14,14 +14,20 @@ from ...migrations.program import Program
 from ...migrations.survey import survey
 from ...schema.catalog import Catalog
 from ...sql.effects import Effect
+from ...sql.objects import RELATIONS, Name, Role, When
 from ...sql.step import Step
-from ...sql.syntax import name_parts
 from . import handover, is_adopted
 from .foreign import ForeignLedger, ledgers_in
 from .ledgers import TABLES
 from .matching import id_in, origins_of
 
-_CONDITIONAL = re.compile(r"CREATE [\w ]*?TABLE IF NOT EXISTS", re.IGNORECASE)
+
+class _Creation(NamedTuple):
+    """A table that a step creates. `conditional` stands for IF NOT EXISTS."""
+
+    step: Step
+    table: Name
+    conditional: bool
 
 
 class RerunCheck:
@@ -59,7 +65,7 @@ class RerunCheck:
         """A dump of what Django, Alembic or Entity Framework built shows itself by its tables."""
         # Asking by name first spares a large dump a second reading.
         if self.fresh and self.ledgers and program.created and self.session.catalog(program.created).tables:
-            self._refuse_built([step for step in _creations(program) if not _CONDITIONAL.match(step.code)])
+            self._refuse_built([creation for creation in _creations(program) if not creation.conditional])
 
     def _ask(self, ledger: ForeignLedger, *, trusted: bool) -> None:
         origins, kind = origins_of(self.history.folder.versioned.values()), ledger.kind
@@ -70,39 +76,41 @@ class RerunCheck:
         keys = {migration: id_in(kind, migration, origins) for migration in self.migrations}
         done = [migration for migration, key in keys.items() if entries.has(key) or key in entries.failed]
         if done and (trusted or self._existing(list(self._creations(done)))):
-            more = f" and {len(done) - 1} more" * (len(done) > 1)
+            more = f" and {len(done) - 1} more" if len(done) > 1 else ""
             raise HistoryError(
                 f"{ledger} says that {done[0].name}{more} ran here already, so nothing was run",
                 hint="take the database over with `baseline --from-ledger`, then migrate",
             )
 
-    def _refuse_built(self, creations: list[Step]) -> None:
+    def _refuse_built(self, creations: list[_Creation]) -> None:
         existing = self._existing(creations)
-        clashing = [step for step in existing if not _CONDITIONAL.match(step.code)]
+        clashing = [creation for creation in existing if not creation.conditional]
         if clashing or (existing and len(existing) == len(creations)):
-            step = (clashing or existing)[0]
+            step, table, _ = (clashing or existing)[0]
             raise HistoryError(
-                f"nothing is recorded in this database, but it has the table {step.target}, which this file creates",
+                f"nothing is recorded in this database, but it has the table {table.text}, which this file creates",
                 place=step.place(),
                 details=[f"It also has {ledger}." for ledger in self.ledgers],
                 hint="record the files that it already has with `baseline VERSION`, then migrate",
             )
 
-    def _creations(self, migrations: list[Migration]) -> Iterator[Step]:
+    def _creations(self, migrations: list[Migration]) -> Iterator[_Creation]:
         reader = reader_for(self.session)
         for migration in migrations:
             yield from _creations(survey(migration, reader))
 
-    def _existing(self, creations: list[Step]) -> list[Step]:
-        catalog = self.session.catalog({step.table or "" for step in creations})
-        return [step for step in creations if _is_in(catalog, step)]
+    def _existing(self, creations: list[_Creation]) -> list[_Creation]:
+        catalog = self.session.catalog({creation.table.lower for creation in creations})
+        return [creation for creation in creations if catalog.table(creation.table.name, creation.table.schema)]
 
 
-def _is_in(catalog: Catalog, creation: Step) -> bool:
-    *qualifiers, name = name_parts(creation.target or "")
-    return catalog.table(name, qualifiers[-1] if qualifiers else None) is not None
-
-
-def _creations(program: Program) -> Iterator[Step]:
-    steps = program.steps() if program.created else ()
-    return (step for step in steps if Effect.CREATES_TABLE in step.effects and step.table and step.table not in TABLES)
+def _creations(program: Program) -> Iterator[_Creation]:
+    """Without the ledgers of other tools."""
+    if not program.created:
+        return
+    for step in program.steps():
+        if Effect.CREATES_TABLE not in step.effects:
+            continue
+        for mention in step.objects().having(Role.CREATED | Role.REPLACED, until=When.NOW):
+            if mention.kind in RELATIONS and mention.name.lower not in TABLES:
+                yield _Creation(step, mention.name, mention.conditional)
