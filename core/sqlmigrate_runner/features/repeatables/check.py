@@ -102,7 +102,7 @@ class Repeatables(Check):
             # A file that must not run is refused in its turn.
             with suppress(FileError):
                 found[migration.key] = Definitions(survey(migration, reader))
-        return {key: definitions for key, definitions in found.items() if definitions.text}
+        return {key: definitions for key, definitions in found.items() if definitions.words}
 
     def _list_objects(self) -> set[Row] | None:
         from .dialects import OBJECTS

@@ -5,29 +5,19 @@ Names are in lower case and without their schema. To take one object for another
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from ...migrations.program import Program
-from ...sql.effects import IF_EXISTS, Effect
-from ...sql.step import Step
-from ...sql.syntax import NAME, WORD_CHAR, name_parts
+from ...sql.effects import Effect
+from ...sql.objects import RELATIONS, ROUTINES, Beyond, Kind, Mention, Objects, Role
+from ...sql.syntax import words_in
 
-_KIND = r"(?:TABLES?|VIEW|TRIGGER|FUNCTION|PROCEDURE|PROC|ROUTINE|AGGREGATE|EVENT|MACRO|POLICY|RULE|INDEX|SEQUENCE)"
-_NAMED = rf"(?:{NAME}|'[^']+')"
-_ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
-_LIST = rf"({_NAMED}(?: ?{_ARGUMENTS})?(?: ?, ?{_NAMED}(?: ?{_ARGUMENTS})?)*)"
-_DROPS = re.compile(rf"(?i)\bDROP (?:MATERIALIZED |FOREIGN )?{_KIND}\b ?(?:CONCURRENTLY )?{IF_EXISTS}{_LIST}")
-_RENAMES = re.compile(
-    rf"(?i)\bALTER (?:\w+ )?{_KIND} {IF_EXISTS}({_NAMED})[^;]{{0,200}}? (?:RENAME (?:TO|AS)|SET SCHEMA)\b"
-    r"|\bRENAME TABLES? ([^;]+)"
-)
-_REDEFINES = re.compile(
-    rf"(?i)\b(?:CREATE OR (?:REPLACE|ALTER)|ALTER(?! TABLE\b)) (?:\S+ ){{0,12}}?{_KIND} {IF_EXISTS}({_NAMED})"
-)
-_DEFINES = re.compile(r"(?i)\b(?:CREATE|ALTER|GRANT|REVOKE|COMMENT ON)\b")
-_WORD = re.compile(rf"{WORD_CHAR}+")
-_CODE = Effect.DATA | Effect.SESSION
+# The kinds of object that a repeatable file can make again, or make something on.
+_REMADE = RELATIONS | ROUTINES | {Kind.TRIGGER, Kind.EVENT, Kind.POLICY, Kind.RULE, Kind.INDEX, Kind.SEQUENCE}
+_GRANTS = Role.GRANTED | Role.REVOKED
+_DEFINES = Role.CREATED | Role.REPLACED | Role.ALTERED | Role.COMMENTED | _GRANTS
+# A statement with both of these effects runs code that may do anything.
+_RUNS_CODE = Effect.DATA | Effect.SESSION
 
 
 class Removal(NamedTuple):
@@ -44,34 +34,46 @@ class Removal(NamedTuple):
 def removal_by(program: Program) -> Removal:
     names: set[str] = set()
     may_spread = is_blind = False
-    # What one repeatable file replaces in place loses nothing that another has added to it.
-    patterns = (_DROPS, _RENAMES, _REDEFINES) if program.migration.version else (_DROPS, _RENAMES)
     for step in program.steps():
         if step.effects is Effect.DATA:
             continue
-        if drops := re.search(r"(?i)\bDROP\b", step.code):
-            may_spread = True
-        is_blind |= _CODE in step.effects or bool(drops and re.search(r"(?i)(?<!TE )\bCASCADE\b| OWNED BY ", step.code))
-        for pattern in patterns:
-            for match in pattern.finditer(step.code):
-                listed = re.sub(rf"(?i){_ARGUMENTS}| TO ", " ", match[match.lastindex or 0])
-                names.update(name_parts(name)[-1].lower() for name in re.findall(NAME, listed))
+        objects = step.objects()
+        drops = bool(objects.having(Role.DROPPED)) or Beyond.UNKNOWN in objects.beyond
+        may_spread |= drops
+        is_blind |= _RUNS_CODE in step.effects or (drops and bool(objects.beyond & (Beyond.CASCADE | Beyond.CONTENTS)))
+        removed = objects.having(Role.DROPPED | Role.RENAMED_FROM | Role.RENAMED_TO)
+        # What one repeatable file replaces in place loses nothing that another has added to it.
+        if program.migration.version:
+            removed += filter(_is_redefined, objects.mentions)
+        names.update(mention.name.lower for mention in removed if mention.kind in _REMADE and mention.name.name)
     return Removal(names, may_spread or is_blind, is_blind)
 
 
+def _is_redefined(mention: Mention) -> bool:
+    return mention.role is Role.REPLACED or (mention.role is Role.ALTERED and mention.kind is not Kind.TABLE)
+
+
 class Definitions:
-    """The statements of a repeatable file that define something, or grant on it. Changes to rows are not among them."""
+    """The statements of a repeatable file that define something, or grant on it. Changes to rows are not among them.
+
+    `words` are all that those say, since a body in any language may use an object.
+    """
 
     def __init__(self, program: Program) -> None:
-        self.text = " ".join(step.code for step in program.steps() if _defines(step)).lower()
-        self.words = set(_WORD.findall(self.text))
-        self.grants_on_all = re.search(r"\bon all \w+ in schema\b", self.text) is not None
+        self.words: set[str] = set()
+        self.grants_on_all = False
+        for step in program.steps():
+            if Effect.SCHEMA in step.effects and _defines(objects := step.objects()):
+                self.words |= words_in(step.code)
+                self.grants_on_all |= any(map(_is_whole_schema, objects.having(_GRANTS)))
 
     def rest_on(self, name: str) -> bool:
-        if self.grants_on_all:
-            return True
-        return name in self.words if _WORD.fullmatch(name) else name in self.text
+        return self.grants_on_all or words_in(name) <= self.words
 
 
-def _defines(step: Step) -> bool:
-    return Effect.SCHEMA in step.effects and _DEFINES.search(step.code) is not None
+def _defines(objects: Objects) -> bool:
+    return bool(objects.having(_DEFINES)) or Beyond.UNKNOWN in objects.beyond
+
+
+def _is_whole_schema(grant: Mention) -> bool:
+    return grant.name.schema is not None and not grant.name.name
