@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Set
 
 from ...migrations.program import Program
+from ...sql.objects import Kind
 from ...sql.parsing import END, Cursor, Nodes, Unreadable, parse, separated, walk
 from ...sql.step import Step
-from ...sql.syntax import NAME, unquote
+from ...sql.syntax import unquote
 from .job import Job
 from .reach import Routes
 
-_ALWAYS = re.compile(rf"(?i)(?:COMMENT ON|GRANT|CREATE (?:FULLTEXT |SPATIAL )?INDEX|ALTER TYPE {NAME} ADD VALUE)\b")
-_TRIGGER_CODE = re.compile(r"(?i)CREATE (?:OR REPLACE )?(?:DEFINER ?= ?\S+ )?(?:TRIGGER|FUNCTION)\b")
 _NO_COLUMN = ("CONSTRAINT", "UNIQUE", "PRIMARY", "FOREIGN", "CHECK", "EXCLUDE", "PARTITION", "SYSTEM", "PERIOD")
 
 
@@ -21,21 +19,29 @@ def overtakes(program: Program, job: Job, routes: Routes, *, with_triggers: bool
     """What the file does that has to wait. `with_triggers` lets it make the triggers that the backfill awaits."""
     reach = job.reach(routes)
     for step in program.steps():
-        if _only_adds(step, job, routes.routines) or (with_triggers and _TRIGGER_CODE.match(step.code)):
+        if _only_adds(step, job, routes.routines) or (with_triggers and _makes_trigger_code(step)):
             continue
         if reason := routes.of_step(step).meets(reach):
             return f"{reason} at line {step.statement.line}"
     return None
 
 
+def _makes_trigger_code(step: Step) -> bool:
+    subject = step.objects().subject if step.verb == "CREATE" else None
+    return subject is not None and subject.kind in (Kind.TRIGGER, Kind.FUNCTION)
+
+
 def _only_adds(step: Step, job: Job, routines: Set[str]) -> bool:
-    """Whether it only adds columns, plain indexes, comments or grants."""
-    if _ALWAYS.match(step.code):
-        return True
-    if step.code[:12].upper() != "ALTER TABLE ":
-        return False
+    """Whether it only adds columns, plain indexes, values of an enum, comments or grants."""
+    if step.verb not in ("CREATE", "ALTER"):
+        return step.verb in ("COMMENT", "GRANT")
     try:
-        cursor = Cursor(parse(step.statement.text, job.syntax)[2:])
+        cursor = Cursor(parse(step.statement.text, job.syntax))
+        if cursor.take("ALTER TYPE"):
+            cursor.qualified()
+            return cursor.take("ADD VALUE") is not None
+        if not cursor.take("ALTER TABLE"):
+            return cursor.take("CREATE INDEX", "CREATE FULLTEXT INDEX", "CREATE SPATIAL INDEX") is not None
         cursor.take_all("IF EXISTS", "ONLY")
         cursor.qualified()
         return all(_is_addition(Cursor(action), job, routines) for action in separated(cursor.rest()))

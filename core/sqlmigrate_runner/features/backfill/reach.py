@@ -2,36 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from ...schema.catalog import FOREIGN_KEY, Catalog, Constraint
+from ...sql.objects import ROUTINES, Beyond, Kind, Objects, Role, objects_in
 from ...sql.step import Step
-from ...sql.syntax import NAME, WORD_CHAR, Syntax, name_parts
+from ...sql.syntax import Syntax, words_in
 
-_CHANGES_ROWS = re.compile(r"(?i)(?:INSERT|REPLACE|UPDATE|DELETE|MERGE|WITH)\b")
+_CHANGES_ROWS = frozenset({"INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE", "WITH"})
 _WHOLE_ROWS = frozenset({"insert", "replace", "delete", "merge", "truncate", "copy", "load"})
-# The statements that act on what they name, and on nothing else.
-_BY_NAME = re.compile(
-    r"(?i)(?:INSERT|REPLACE|UPDATE|DELETE|MERGE|WITH|SELECT|VALUES|COPY|LOAD DATA|TRUNCATE|CREATE|RENAME|REVOKE|REFRESH"
-    r"|ANALYZE|VACUUM|REINDEX|OPTIMIZE|SET|RESET|SHOW|PRAGMA|LOCK|UNLOCK|BEGIN|START|COMMIT|END|ROLLBACK|SAVEPOINT"
-    r"|RELEASE|DO|CALL|(?:ALTER|DROP) (?:TEMPORARY |MATERIALIZED )?"
-    r"(?:TABLE|VIEW|INDEX|TRIGGER|FUNCTION|PROCEDURE|POLICY|SEQUENCE|TYPE|DOMAIN))\b"
-)
-_BEYOND_NAMES = re.compile(
-    r"(?i)\b(?:EXECUTE\b(?!\s+(?:FUNCTION|PROCEDURE|ON)\b)|(?:ALTER|DROP)\s+(?:SCHEMA|DATABASE|EXTENSION|OWNED)\b"
-    r"|DROP\s+(?:TYPE|DOMAIN|FUNCTION|SEQUENCE)\b[^;]{0,500}\bCASCADE\b|ALL\s+TABLES\b|writable_schema\b|dblink)"
-)
-_CALLS = re.compile(rf"(?i)\bCALL\s+({NAME})")
-_INSERTS = re.compile(rf"(?i)\bINTO\s+({NAME})")
-_NAMES_A_PART = re.compile(r"(?i)\b(?:DROP|ALTER|REINDEX)\s+(?:INDEX|TRIGGER)\b")
-_REDEFINES = re.compile(
-    r"(?i)\b(?:CREATE\s+OR\s+REPLACE|ALTER|DROP)\s+(?:FUNCTION|PROCEDURE|SEQUENCE|TYPE|DOMAIN)\s+"
-    rf"(?:IF\s+EXISTS\s+)?((?:{NAME}\s*(?:\([^()]*\)\s*)?,\s*)*{NAME})"
-)
-_QUOTED = re.compile(r'"([^"\n]+)"|`([^`\n]+)`|\[([^\]\n]+)\]')
+_REDEFINES = Role.REPLACED | Role.ALTERED | Role.DROPPED
+# What tables use without being named by it.
+_SHARED = ROUTINES | {Kind.SEQUENCE, Kind.TYPE}
+# The catalog tells of no route from these to the tables that they affect.
+_UNTRACED = frozenset({Kind.RULE, Kind.EVENT, Kind.OTHER})
 
 
 class Reach(NamedTuple):
@@ -71,6 +57,7 @@ class Routes:
         self._owners: dict[str, set[str]] = defaultdict(set)
         self._parents: dict[str, list[tuple[str, Constraint]]] = defaultdict(list)
         self._children: dict[str, list[tuple[str, Constraint]]] = defaultdict(list)
+        self._parsed: dict[str, Objects] = {}
         for name, text in routines:
             self._on_use[name.lower()].append(text)
         self.routines = set(self._on_use)
@@ -92,15 +79,20 @@ class Routes:
 
     def of_step(self, step: Step) -> Reach:
         reach = self.of([self.code(step)])
-        return reach if _BY_NAME.match(step.code) else reach._replace(unknown=True)
+        return reach._replace(unknown=True) if Beyond.UNKNOWN in step.objects().beyond else reach
 
     def code(self, step: Step) -> str:
         """Without comments, and without the strings that are only values."""
-        skipped = "string" if _CHANGES_ROWS.match(step.code) else None
-        return " ".join(text for kind, text, _ in self.syntax.tokens(step.statement.text) if kind != skipped)
+        tokens = self.syntax.tokens(step.statement.text)
+        if step.verb not in _CHANGES_ROWS:
+            return " ".join(token.text for token in tokens)
+        # SQLite takes a string for a name.
+        names = {mention.name.text.rpartition(".")[2] for mention in step.objects().mentions}
+        return " ".join(token.text for token in tokens if token.kind != "string" or token.text in names)
 
     def of(self, own: list[str]) -> Reach:
-        redefines = frozenset(name for text in own for name in _named_by(_REDEFINES, text))
+        """`own` are statements, or pieces of them such as the name of a table."""
+        redefines = frozenset(name for text in own for name in self._named(text, _REDEFINES, _SHARED))
         words: set[str] = set()
         read: set[str | None] = set()
         texts: set[str | None] = set(own)
@@ -114,15 +106,22 @@ class Routes:
             parents = (each for name in words & self.tables for each in self._parents[name])
             words |= {parent for parent, key in parents if _concerns(words, key.columns)}
         unknown = any(text is None or self._hides(text) for text in read)
-        grown = {name for text in filter(None, read) for name in _named_by(_INSERTS, text)}
+        grown = {name for text in filter(None, read) for name in self._named(text, Role.INSERTED, {Kind.TABLE})}
         grown |= {member for name in grown for member in self._family[name]}
         return Reach(frozenset(words & self.tables), frozenset(words), frozenset(grown), redefines, unknown)
 
+    def _objects(self, text: str) -> Objects:
+        if text not in self._parsed:
+            self._parsed[text] = objects_in(text, self.syntax, is_code=True)
+        return self._parsed[text]
+
+    def _named(self, text: str, roles: Role, kinds: Container[Kind]) -> set[str]:
+        return {mention.name.lower for mention in self._objects(text).having(roles) if mention.kind in kinds}
+
     def _words_of(self, text: str) -> set[str]:
-        words = _words_in(text)
-        if _NAMES_A_PART.search(text):
-            words |= {table for word in words for table in self._owners.get(word, ())}
-        return words
+        """With the tables of the indexes and triggers that it names."""
+        parts = self._named(text, _REDEFINES | Role.MAINTAINED, {Kind.INDEX, Kind.TRIGGER})
+        return words_in(text).union(*(self._owners.get(part, ()) for part in parts))
 
     def _behind(self, words: set[str]) -> set[str | None]:
         """The code that these names may run. A table that they lead to comes as its quoted name."""
@@ -132,23 +131,29 @@ class Routes:
         if words & (_WHOLE_ROWS | {"update"}):
             texts.update(text for name in tables for text in self._on_write[name])
             for child, key in (each for name in tables for each in self._children[name]):
-                follows = re.search(r"\b(?:CASCADE|SET NULL|SET DEFAULT)\b", key.definition) or "truncate" in words
+                follows = _passes_changes_on(key) or "truncate" in words
                 if follows and _concerns(words, key.referenced_columns):
                     others.add(child)
         return texts | {f'"{name}"' for name in others - words}
 
     def _hides(self, text: str) -> bool:
-        return bool(_named_by(_CALLS, text) - self.routines or _BEYOND_NAMES.search(text))
+        """Whether it may reach a table that neither its words nor the catalog lead to."""
+        objects = self._objects(text)
+        beyond = objects.beyond | objects.beyond_later
+        # A new extension has no tables yet that a backfill could use.
+        changes_contents = Beyond.CONTENTS in beyond and objects.having(_REDEFINES | Role.REVOKED)
+        drops_dependents = Beyond.CASCADE in beyond and self._named(text, Role.DROPPED, _SHARED)
+        return bool(
+            Beyond.DYNAMIC in beyond
+            or changes_contents
+            or drops_dependents
+            or self._named(text, Role.ALTERED | Role.DROPPED, _UNTRACED)
+            or self._named(text, Role.CALLED, {Kind.PROCEDURE}) - self.routines
+        )
 
 
-def _named_by(pattern: re.Pattern[str], text: str) -> set[str]:
-    return {name_parts(name)[-1].lower() for names in pattern.findall(text) for name in re.findall(NAME, names)}
-
-
-def _words_in(text: str) -> set[str]:
-    """Whatever could be a name, in strings too."""
-    text = text.lower()
-    return {*re.findall(f"{WORD_CHAR}+", text), *map("".join, _QUOTED.findall(text))}
+def _passes_changes_on(key: Constraint) -> bool:
+    return any(action in key.definition for action in ("CASCADE", "SET NULL", "SET DEFAULT"))
 
 
 def _concerns(words: set[str], columns: tuple[str, ...]) -> bool:
