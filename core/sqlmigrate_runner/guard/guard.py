@@ -177,7 +177,8 @@ def _file_directives(source: StatementSource, syntax: Syntax) -> set[str]:
 def _suspect(reading: Reading, statement: Statement, findings: list[Finding]) -> None:
     """A waiver for what cannot be read must not let a drop past those who use what it names."""
     if line := next((finding.line for finding in findings if finding.rule == "unreadable"), None):
-        for table, column in suspects(reading.schema, ";".join((*reading.indirect_sql, statement.text))):
+        text = ";".join((*reading.indirect_sql, statement.text))
+        for table, column in suspects(reading.schema, text, statement.syntax):
             reading.note("suspect", table, column, Site(line))
         reading.indirect_sql.clear()
     elif _FILLS_VARIABLE.match(statement.text):

@@ -5,42 +5,51 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ..sql.objects import RELATIONS, Kind, Name, Role, objects_in
+from ..sql.syntax import Syntax, words_in
 from .model import Column, Schema, Table
 
-_COMMENT = re.compile(r"^\s*--.*", re.MULTILINE)
-# A name that is spelled out. Where none follows a verb, the name is put in at run time.
-_NAME = r"(?:(?:[\w\"`\[\]%$]+\.)*[\"`\[]?(\w+)(?![\w.%])[\"`\]]?)?"
-_LIST = r"((?:[\w\"`\[\].%$]+\s*,\s*)*[\w\"`\[\].%$]*)"
-_EXISTS = r"(?:if\s+exists\s+)?"
-_NO_COLUMN = "table|view|index|key|constraint|primary|foreign|check|default|not|identity|expression|partition|to|as"
-_TABLES = re.compile(rf"\b(?:drop\s+(?:materialized\s+)?(?:table|view)|rename\s+table)\b\s*{_EXISTS}{_LIST}")
-_ALTERED = re.compile(rf"\balter\s+(?:table|view)\b\s*{_EXISTS}(?:only\s+)?{_NAME}((?:(?!\balter\s+table)[^;])*)")
-_COLUMNS = re.compile(rf"\b(?:drop|rename|change)\b(?!\s+(?:{_NO_COLUMN})\b)\s*(?:column\b\s*)?{_EXISTS}{_NAME}")
-_QUOTED = re.compile(r"'([\w\"`\[\].]+)(?=')")
-_MOVES = re.compile(r"\b(?:rename\s+(?:to|as)|set\s+schema)\b")
+# A string that holds nothing but a name, however deep in other strings it lies.
+_NAME_IN_QUOTES = re.compile(r"'([\w\"`\[\].]+)(?=')")
 
 
-def suspects(schema: Schema, text: str) -> Iterator[tuple[Table, Column | None]]:
-    text = _COMMENT.sub("", text).lower()
-    # What a placeholder may stand for: the strings that hold nothing but a name.
-    quoted = {word for string in _QUOTED.findall(text) for word in re.findall(r"\w+", string)}
+def suspects(schema: Schema, text: str, syntax: Syntax) -> Iterator[tuple[Table, Column | None]]:
+    objects = objects_in(text, syntax, is_code=True)
+    candidates = _Candidates(schema, text)
+    for mention in objects.having(Role.DROPPED | Role.RENAMED_FROM):
+        if mention.kind in RELATIONS:
+            yield from ((table, None) for table in candidates.tables(mention.name))
+        elif mention.kind is Kind.COLUMN:
+            yield from candidates.columns(mention.on or Name(), mention.name)
+    # Its arguments are the names, and then the kind of the object.
+    calls_sp_rename = any(mention.name.lower == "sp_rename" for mention in objects.having(Role.CALLED))
+    if calls_sp_rename and "column" in candidates.quoted:
+        yield from candidates.columns(Name(), Name())
+    elif calls_sp_rename and "index" not in candidates.quoted:
+        yield from ((table, None) for table in candidates.tables(Name()))
 
-    def tables(name: str) -> list[Table]:
-        return [table for table in schema.tables.values() if table.key[1].lower() in ({name} if name else quoted)]
 
-    def columns(owners: list[Table], name: str) -> list[tuple[Table, Column]]:
-        names = {name} if name else quoted
-        return [(table, each) for table in owners for each in table.columns.values() if each.name.lower() in names]
+class _Candidates:
+    """The tables and columns that a name may stand for, even if it is put together at run time."""
 
-    for listed in _TABLES.findall(text):
-        for item in listed.split(","):
-            name = item.strip().rpartition(".")[2].strip('"`[]')
-            yield from ((table, None) for table in tables("" if name.startswith("%") else name))
-    for name, actions in _ALTERED.findall(text):
-        if _MOVES.search(actions):
-            yield from ((table, None) for table in tables(name))
-        for column in _COLUMNS.findall(actions):
+    def __init__(self, schema: Schema, text: str) -> None:
+        self.all_tables = list(schema.tables.values())
+        self.quoted = words_in(" ".join(_NAME_IN_QUOTES.findall(text)))
+
+    def tables(self, name: Name) -> list[Table]:
+        spellings = self._spellings(name)
+        return [table for table in self.all_tables if table.key[1].lower() in spellings]
+
+    def columns(self, table: Name, name: Name) -> Iterator[tuple[Table, Column]]:
+        owners, spellings = self.tables(table), self._spellings(name)
+        if not owners and not table.name:
             # A loop over the catalog names the column alone.
-            yield from columns(tables(name) or ([] if name else list(schema.tables.values())), column)
-    if "sp_rename" in text and "'index'" not in text:
-        yield from columns(tables(""), "") if "'column'" in text else ((table, None) for table in tables(""))
+            owners = self.all_tables
+        for owner in owners:
+            yield from ((owner, column) for column in owner.columns.values() if column.name.lower() in spellings)
+
+    def _spellings(self, name: Name) -> set[str]:
+        if name.name:
+            return {name.lower}
+        # What is appended to a name may be the next clause.
+        return self.quoted | words_in(name.text.rpartition(".")[2].partition("%")[0])
