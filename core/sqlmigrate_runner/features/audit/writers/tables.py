@@ -5,27 +5,29 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ....sql.syntax import name_parts
+from ....sql.objects import Kind, objects_in
+from ....sql.syntax import Syntax, name_parts
 from .files import File
 
 _NAME = r"""(?:\\?["`\[]?[\w$#{}%@]+\\?["`\]]?\.){0,2}\\?["`\[]?[\w$#{}%@]+\\?["`\]]?"""
 _IF = r"(?:IF\s+(?:NOT\s+)?EXISTS\s+)?(?:ONLY\s+)?"
-# What follows each verb must look like SQL, or prose about creating a table would match.
 _END = r"""(?=\s*(?:[;,"'`]|$|CASCADE\b))"""
 _JOINED = r"""["']\s*(?:\+|\.|&|\|\|)"""
+# Finds DDL in source code of any language, where the parser cannot tell a statement from prose about creating a table.
 _DDL = re.compile(
     rf"\b(?:CREATE\s+(?:UNLOGGED\s+|VIRTUAL\s+|OR\s+REPLACE\s+)?TABLE\s+{_IF}"
-    rf"(?:({_NAME})\s*(?:\(|AS\s+\(?(?:SELECT|WITH|TABLE)\b|LIKE\b|USING\b|PARTITION\b)|{_JOINED})"
-    rf"|ALTER\s+TABLE\s+{_IF}(?:({_NAME})[\s\"'+]+"
+    rf"(?:{_NAME}\s*(?:\(|AS\s+\(?(?:SELECT|WITH|TABLE)\b|LIKE\b|USING\b|PARTITION\b)|{_JOINED})"
+    rf"|ALTER\s+TABLE\s+{_IF}(?:{_NAME}[\s\"'+]+"
     rf"(?:ADD|DROP|ALTER|RENAME|MODIFY|CHANGE|SET|WITH|OWNER|ENABLE|DISABLE|ATTACH|DETACH|VALIDATE|CONVERT)\b|{_JOINED})"
-    rf"|DROP\s+TABLE\s+{_IF}(?:({_NAME}){_END}|{_JOINED})"
-    rf"|CREATE\s+(?:\w+\s+){{0,2}}INDEX\s+(?:CONCURRENTLY\s+)?{_IF}(?:{_NAME}\s+)?ON\s+{_IF}({_NAME})\s*(?:\(|USING\b)"
+    rf"|DROP\s+TABLE\s+{_IF}(?:{_NAME}{_END}|{_JOINED})"
+    rf"|CREATE\s+(?:\w+\s+){{0,2}}INDEX\s+(?:CONCURRENTLY\s+)?{_IF}(?:{_NAME}\s+)?ON\s+{_IF}{_NAME}\s*(?:\(|USING\b)"
     r"|CREATE\s+(?:OR\s+(?:REPLACE|ALTER)\s+)?(?:MATERIALIZED\s+)?"
     rf"(?:VIEW|FUNCTION|PROCEDURE|TRIGGER|TYPE|SEQUENCE|SCHEMA|EXTENSION)\s+{_IF}{_NAME}"
     r"\s*(?:[(;]|(?:AS|BEFORE|AFTER|INSTEAD|START)\b)"
     rf"|DROP\s+(?:MATERIALIZED\s+)?(?:VIEW|INDEX|FUNCTION|TRIGGER|TYPE|SCHEMA)\s+{_IF}{_NAME}\s*(?:[(;]|CASCADE\b))",
     re.IGNORECASE | re.MULTILINE,
 )
+_ANY_DIALECT = Syntax(name_quotes='"`[')
 _CALLS = {
     "alembic": r"""\b(?:(?:create|drop|rename|batch_alter)_table|(?:add|drop|alter)_column)\(\s*["']([^"'\n]+)""",
     "ef core": r'(?:Table\(\s*name|\btable):\s*"([^"\n]+)',
@@ -48,7 +50,15 @@ def ddl(file: File) -> list[re.Match[str]]:
 
 
 def in_ddl(matches: Iterable[re.Match[str]]) -> frozenset[str]:
-    return _plain(name for match in matches for name in match.groups() if name)
+    names = []
+    for match in matches:
+        # A backslash escapes a quote within the source code's own string.
+        subject = objects_in(match[0].replace("\\", ""), _ANY_DIALECT, is_template=True).subject
+        if subject and subject.kind is Kind.TABLE:
+            names.append(subject.name.text)
+        elif subject and subject.kind is Kind.INDEX and subject.on:
+            names.append(subject.on.text)
+    return _plain(names)
 
 
 def of(tool: str, file: File) -> frozenset[str]:
