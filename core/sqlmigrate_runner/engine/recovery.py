@@ -13,31 +13,20 @@ from ..errors import PartlyApplied, Place, UsageError
 from ..migrations.program import Program
 from ..plural import count
 from ..sql.effects import Effect
+from ..sql.objects import Kind
 from ..sql.step import WORK, Step
+from ..sql.syntax import words_in
 from .attempts import ALL_WRITES, Attempt
 from .history import Request
+from .repeating import adds_unnamed, is_safe_to_repeat
 from .saved_session import needs_replay, saved_session
 
 LOOK_AND_SAY = "look in the database, then use `migrate --resume --outcome applied` or `--outcome not-applied`"
 UNDO_AND_RESUME = "look in the database and undo what stayed, then use `migrate --resume --outcome not-applied`"
 # Statements enough for one write and its settings.
 _LOOK_AHEAD = 100
-_MOVES_ROWS = re.compile(
-    r"(?i)RENAME\b|ALTER TABLE\b.*\b(?:RENAME|EXCHANGE PARTITION|USING(?! (?:INDEX|BTREE|HASH|GIST)\b))\b"
-    r"|ALTER TABLE\b.*\bCHANGE (?:COLUMN )?+(?:IF EXISTS )?+`?(\w++)`? (?!`?\1\b)"
-    r"|CREATE [\w ]{0,25}?TABLE\b.*\b(?:SELECT|RETURNING|AS TABLE)\b"
-)
-_PREPARED = re.compile(r"(?i)(?:(PREPARE)|(?:DEALLOCATE|DROP) PREPARE|DEALLOCATE) ([^ (]+)")
-# The server makes up a name, so a second run adds a second index, constraint or set of partitions.
-_ADDS_UNNAMED = re.compile(
-    r"(?i)CREATE (?:\w+ )?INDEX (?:CONCURRENTLY )?ON\b"
-    r"|ALTER (?:\w+ )*?TABLE\b.*\b(?:COALESCE PARTITION|ADD PARTITION PARTITIONS|ADD ?(?:\(.*, ?|\( ?)?(?:CONSTRAINT )?"
-    r"(?:(?:CHECK|EXCLUDE|FOREIGN KEY)\b|(?:(?:UNIQUE|FULLTEXT|SPATIAL|VECTOR|INDEX|KEY) ?)+(?:\(|USING\b|NULLS\b))"
-    r"|(?:MODIFY|CHANGE)\b.*\b(?:UNIQUE|CHECK|REFERENCES)\b)"
-)
-_SAFE_TO_REPEAT = re.compile(
-    r"(?i)(?:CREATE|DROP) (?:\w+ ){1,3}IF (?:NOT )?EXISTS\b|CREATE OR REPLACE (?!TABLE|SEQUENCE)"
-)
+_PREPARE = re.compile(r"(?i)PREPARE ([^ (]+)")
+_DEALLOCATE = re.compile(r"(?i)(?:(?:DEALLOCATE|DROP) PREPARE|DEALLOCATE) ([^ (]+)")
 _SETS = re.compile(r"(?i)(?:RE)?SET\b(?! TRANSACTION\b)|(?:SELECT|DO)\b.*(?:\bset_config\b|\bINTO ?@|:=)")
 # These reach beyond the session, or hold for one use only.
 _SETS_ONCE = re.compile(
@@ -45,15 +34,10 @@ _SETS_ONCE = re.compile(
 )
 
 
-def harms_if_repeated(step: Step) -> bool:
-    """Besides changes to rows, a second rename or copy can put an empty table in the place of a full one."""
-    return Effect.DATA in step.effects or _MOVES_ROWS.match(step.code) is not None
-
-
 def duplicating_step(program: Program, earlier: Attempt) -> Step | None:
     """A statement that has committed, or may have, and that a run from the top would silently do twice."""
     reach = max(earlier.furthest, earlier.done + earlier.doubtful)
-    return next((step for step in islice(program.steps(), reach) if _ADDS_UNNAMED.match(step.code)), None)
+    return next(filter(adds_unnamed, islice(program.steps(), reach)), None)
 
 
 def is_setting(step: Step) -> bool:
@@ -65,8 +49,10 @@ def is_setting(step: Step) -> bool:
 def chain(digest: str, step: Step) -> str:
     """The digest of the statements so far and this one. In a large file, the rows after COPY are not part of it."""
     statement, chained = step.statement, hashlib.sha256(digest.encode())
-    for text in (statement.text.rstrip(), *(statement.data if isinstance(statement.data, tuple) else ())):
-        chained.update(text.encode())
+    chained.update(statement.text.rstrip().encode())
+    if isinstance(statement.data, tuple):
+        for rows in statement.data:
+            chained.update(rows.encode())
     return chained.hexdigest()
 
 
@@ -117,7 +103,7 @@ def find_start(program: Program, earlier: Attempt | None, request: Request, *, t
         raise _unknown_outcome(program, earlier, step)
     elif step and (took_effect or request.outcome == "applied"):
         count_done += 1
-    start = _skipping(program, count_done)
+    start = _start_after(program, count_done)
     if needs_replay(saved_session(earlier)):
         start.replay += _settings(islice(program.steps(), earlier.done))
         start.replay.sort(key=lambda step: step.statement.end)
@@ -128,11 +114,11 @@ def find_start(program: Program, earlier: Attempt | None, request: Request, *, t
 
 def _can_recover(step: Step) -> bool:
     """Whether the server shows what became of it, or a second run does no harm."""
-    return Effect.OUTSIDE in step.effects and not _ADDS_UNNAMED.match(step.code)
+    return Effect.OUTSIDE in step.effects and not adds_unnamed(step)
 
 
 def _require_repeatable(program: Program, earlier: Attempt, step: Step | None) -> None:
-    if earlier.doubtful and not (step and (_can_recover(step) or _SAFE_TO_REPEAT.match(step.code))):
+    if earlier.doubtful and not (step and (_can_recover(step) or is_safe_to_repeat(step))):
         raise _unknown_outcome(program, earlier, step)
     if duplicating := duplicating_step(program, earlier):
         raise PartlyApplied(
@@ -157,9 +143,10 @@ def _writes_to_skip(program: Program, earlier: Attempt, outcome: str | None) -> 
         return 0
     rest = islice(program.steps(), earlier.done, None)
     steps = list(islice(takewhile(lambda step: Effect.AUTOCOMMITS not in step.effects, rest), _LOOK_AHEAD))
-    others = [index for index, step in enumerate(steps) if not (is_setting(step) or _PREPARED.match(step.code))]
-    writes = [index for index in others if Effect.DATA in steps[index].effects]
-    is_single = writes == others[:1] and bool(writes) and len(steps) < _LOOK_AHEAD
+    work = [index for index, step in enumerate(steps) if not (is_setting(step) or _only_prepares(step))]
+    writes = [index for index in work if Effect.DATA in steps[index].effects]
+    # Nothing but settings may come before the write, since they are all that a resumed run makes up for.
+    is_single = len(writes) == 1 and writes[0] == work[0] and len(steps) < _LOOK_AHEAD
     if outcome == "applied" and is_single:
         return writes[0] + 1
     hint = UNDO_AND_RESUME
@@ -188,48 +175,78 @@ def _settings(steps: Iterable[Step]) -> Iterator[Step]:
             if is_setting(step) or not step.effects & (WORK | Effect.SESSION):
                 block.append(step)
             if step.effects & (Effect.COMMIT | Effect.ROLLBACK):
-                yield from block if any(map(is_setting, block)) else ()
+                if any(map(is_setting, block)):
+                    yield from block
                 block = []
         elif is_setting(step):
             yield step
     yield from filter(is_setting, block)
 
 
-def _skipping(program: Program, count: int) -> Start:
-    start = Start(resumes=True)
-    prepared: dict[str, Step] = {}
-    # What the earlier session held and nothing can bring back, by name.
-    lost: dict[str, str] = {}
+def _start_after(program: Program, skipped: int) -> Start:
+    start, objects = Start(resumes=True), _SessionObjects()
     steps = program.steps()
-    for step in islice(steps, count):
+    for step in islice(steps, skipped):
         start.skip, start.digest = start.skip + 1, chain(start.digest, step)
-        if Effect.TEMPORARY in step.effects:
-            lost[step.table or ""] = "the temporary table"
-        for name, source in list(prepared.items()):
-            variable = re.search(r"(?i) FROM (@\w+)$", source.code)
-            if variable and re.search(rf"(?i)INTO {variable[1]}\b|{variable[1]} ?:?=", step.code):
-                lost[name] = "the prepared statement"
-                del prepared[name]
-        if named := _PREPARED.match(step.code):
-            name = named[2].lower()
-            lost.pop(name, None)
-            prepared.pop(name, None)
-            prepared.update({name: step} if named[1] else {})
-        elif Effect.REPLAY in step.effects:
+        objects.follow(step)
+        if Effect.REPLAY in step.effects and not _only_prepares(step):
             # Of the statements that lock tables, only the last one still holds.
             if Effect.AUTOCOMMITS in step.effects:
                 start.replay = [earlier for earlier in start.replay if Effect.AUTOCOMMITS not in earlier.effects]
             start.replay.append(step)
-    start.prepare = list(prepared.values())
-    for step in steps if lost else ():
-        if Effect.TEMPORARY in step.effects or ((named := _PREPARED.match(step.code)) and named[1]):
-            lost.pop(step.table or step.code.split()[1].lower(), None)
-        elif re.match(r"(?i)DROP (?:TEMPORARY )?TABLE IF EXISTS", step.code):
-            continue
-        elif used := lost.keys() & re.findall(r"[\w$]+", step.statement.text.lower()):
-            raise PartlyApplied(
-                f"this statement needs {lost[min(used)]} {min(used)}, which went with the earlier attempt",
-                place=step.place(),
-                hint="make it again just before this statement and resume, or use `migrate --from-top`",
-            )
+    start.prepare = list(objects.prepared.values())
+    objects.refuse_use_of_lost(steps)
     return start
+
+
+def _only_prepares(step: Step) -> bool:
+    return bool(_PREPARE.match(step.code) or _DEALLOCATE.match(step.code))
+
+
+class _SessionObjects:
+    """The prepared statements and temporary tables that the earlier attempt's session held, by lower-case name."""
+
+    def __init__(self) -> None:
+        # The statements that can be prepared again, and what to call each thing that nothing can bring back.
+        self.prepared: dict[str, Step] = {}
+        self.lost: dict[str, str] = {}
+
+    def follow(self, step: Step) -> None:
+        if Effect.TEMPORARY in step.effects:
+            self.lost[step.table or ""] = "the temporary table"
+        for name, prepare in list(self.prepared.items()):
+            if _overwrites_source(step, prepare):
+                self.lost[name] = "the prepared statement"
+                del self.prepared[name]
+        if named := _PREPARE.match(step.code) or _DEALLOCATE.match(step.code):
+            name = named[1].lower()
+            self.lost.pop(name, None)
+            self.prepared.pop(name, None)
+            if step.verb == "PREPARE":
+                self.prepared[name] = step
+
+    def refuse_use_of_lost(self, remaining: Iterable[Step]) -> None:
+        for step in remaining:
+            if not self.lost:
+                return
+            if Effect.TEMPORARY in step.effects:
+                self.lost.pop(step.table or "", None)
+            elif named := _PREPARE.match(step.code):
+                self.lost.pop(named[1].lower(), None)
+            elif (used := self.lost.keys() & words_in(step.statement.text)) and not _drops_if_exists(step):
+                raise PartlyApplied(
+                    f"this statement needs {self.lost[min(used)]} {min(used)}, which went with the earlier attempt",
+                    place=step.place(),
+                    hint="make it again just before this statement and resume, or use `migrate --from-top`",
+                )
+
+
+def _overwrites_source(step: Step, prepare: Step) -> bool:
+    """Whether it assigns to the variable that held a prepared statement's text."""
+    variable = re.search(r"(?i) FROM (@\w+)$", prepare.code)
+    return bool(variable and re.search(rf"(?i)INTO {variable[1]}\b|{variable[1]} ?:?=", step.code))
+
+
+def _drops_if_exists(step: Step) -> bool:
+    subject = step.objects().subject if step.verb == "DROP" else None
+    return subject is not None and subject.kind is Kind.TABLE and subject.conditional
