@@ -11,7 +11,7 @@ from sqlmigrate_runner.database.plugins import dialect_class
 from sqlmigrate_runner.errors import FileError
 from sqlmigrate_runner.masking import mask_passwords, safe_message
 from sqlmigrate_runner.sql.lexer import split
-from sqlmigrate_runner.sql.secrets import Secrets, mask_sql
+from sqlmigrate_runner.sql.secrets import _SENSITIVE, Secrets, mask_sql, may_hold_secret
 
 SYNTAXES = {name: language_of(dialect_class(name)).syntax for name in ("postgres", "mysql", "sqlite", "sqlserver")}
 QUOTINGS = {
@@ -159,3 +159,16 @@ def test_masking_takes_linear_time(unit):
 
     # A second try allows for a garbage collection in the first.
     assert any(seconds(24_000) < 24 * seconds(3_000) + 0.05 for _ in range(2))
+
+
+@settings(max_examples=300, deadline=None)
+@given(st.from_regex(_SENSITIVE.pattern.replace("++", "+").replace(r"\b", ""), fullmatch=True))
+def test_the_quick_test_for_secrets_passes_over_nothing_sensitive(text):
+    assert may_hold_secret(text)
+
+
+def test_one_secret_among_many_joined_rows_is_hidden():
+    rows = ["'a@example.com'", "'postgres://app:hunter2@db/shop'", "'plain'"]
+    text = "".join(f"INSERT INTO t VALUES({row});\n" for row in rows)
+    [joined] = split([text], SYNTAXES["sqlite"], "dump.sql", join=True)
+    assert joined.masked() == joined.text.replace("hunter2", "*******")

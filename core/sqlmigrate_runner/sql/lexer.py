@@ -47,9 +47,9 @@ class Statement(NamedTuple):
 
     def masked(self) -> str:
         """The text as it may be shown, with every character in its place."""
-        from .secrets import mask_sql
+        from .secrets import mask_sql, may_hold_secret
 
-        if self.shared:
+        if self.shared and may_hold_secret(self.text):
             return ";\n".join(single.masked() for single in self.singly())
         return mask_sql(self.text, self.syntax)
 
