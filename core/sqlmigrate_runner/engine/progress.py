@@ -38,7 +38,7 @@ class Progress:
             furthest = max(earlier.furthest, earlier.done)
             self.safe = self.safe._replace(furthest=furthest, changed_data=earlier.changed_data)
         self.reached = self.safe
-        # How many statements had run when the last one that changes the database had.
+        # The number of the last statement so far that changes the database, and not only the session.
         self._last_work = 0
         # Whether the server ended a marked transaction by itself, and so may never say what it left.
         self.rolled_back_unseen = False

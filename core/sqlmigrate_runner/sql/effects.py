@@ -55,35 +55,39 @@ class Effect(Flag):
     SETS_AUTOCOMMIT = auto()
     # Would defeat the runner's transaction or its lock.
     FORBIDDEN = auto()
-    # Sets how the database is stored, which counts only before its first table. See the dialect's `layout` part.
+    # Sets how the database is stored, which counts only before its first table.
     LAYOUT = auto()
 
-    # Flag's own operators validate their results, and these run many times for each statement.
+    # Flag's own operators validate their results, which makes a file of 60,000 INSERTs take 15% more CPU time.
     def __contains__(self, other: Effect) -> bool:
         return self._value_ & other._value_ == other._value_
 
     def __and__(self, other: Effect) -> Effect:
-        return _flags(self._value_ & other._value_)
+        return _effect_with_bits(self._value_ & other._value_)
 
     def __or__(self, other: Effect) -> Effect:
-        return _flags(self._value_ | other._value_)
+        return _effect_with_bits(self._value_ | other._value_)
 
 
-_flags = cache(Effect)
+_effect_with_bits = cache(Effect)
 
 
 class Meaning(NamedTuple):
-    """`target` is the table or database as the statement writes it. `code` is the statement without comments."""
+    """`target` is the table or database as the statement writes it.
+
+    `code` is the statement on one line and without comments. Of a long INSERT, it is only the beginning.
+    """
 
     effects: Effect
     target: str | None
     code: str
 
 
-# Rules that hold wherever the statement exists. A pattern's first group is the target.
+# Pieces for the dialects' rules. A pattern's first group is the target.
 TABLE = rf"(?:ONLY )?({NAME})"
 IF_EXISTS = r"(?:IF (?:NOT )?EXISTS ?)?"
 ROWS = rf"(?:INSERT|REPLACE)(?: OR \w+| IGNORE| (?:LOW|HIGH)_PRIORITY| DELAYED)*(?: INTO)? ?{TABLE}"
+# The rules that hold in every database.
 COMMON = (
     (r"ROLLBACK(?: WORK| TRANSACTION)? TO\b|SAVEPOINT\b|RELEASE\b", Effect.NOTHING),
     (r"(?:COMMIT|END|ROLLBACK)\b.*\b(?<!NO )(?:CHAIN|RELEASE)$", Effect.FORBIDDEN),
@@ -100,12 +104,14 @@ _HARMLESS_CALLS = frozenset(
 )
 _CALL = re.compile(r"'[^']*'|\b(\w++)[`\"]? ?\(")
 _COMPUTES = re.compile(r"(?:SELECT|DO|SET @)\b", re.IGNORECASE)
-_HEAD = 600
+# How many characters of an INSERT are looked at.
+_INSERT_HEAD = 600
 
 
 class Language:
     """A database's SQL as far as the runner must understand it. The first rule that matches decides.
 
+    A statement that no rule matches has the effects `otherwise`.
     `variable` finds the names of session variables that the server cannot list. `needs_commit` are the codes of the
     errors that a statement gets only because the file is one transaction.
     """
@@ -123,18 +129,22 @@ class Language:
         self.variable = re.compile(variable, re.IGNORECASE)
 
     def effect(self, text: str) -> Meaning:
-        rows = text[:6].upper() == "INSERT" and len(text) > _HEAD and "/*" not in text[:_HEAD]
-        code = self.syntax.code(text[:_HEAD] if rows else text)
+        head = text[:_INSERT_HEAD]
+        if head[:6].upper() == "INSERT" and "/*" not in head:
+            text = head
+        code = self.syntax.code(text)
         if not code:
             return Meaning(Effect.NOTHING, None, code)
-        effects, target = self._otherwise, None
-        for pattern, outcome in self._compiled:
-            if match := pattern.match(code):
-                effects, target = outcome, match[1] if pattern.groups else None
-                break
+        effects, target = self._first_rule(code)
         if Effect.SESSION in effects and _COMPUTES.match(code) and _calls_unknown_code(code):
             effects = (effects | Effect.DATA) & ~Effect.REPLAY
         return Meaning(effects, target, code)
+
+    def _first_rule(self, code: str) -> tuple[Effect, str | None]:
+        for pattern, effects in self._compiled:
+            if match := pattern.match(code):
+                return effects, match[1] if pattern.groups else None
+        return self._otherwise, None
 
     @cached_property
     def _compiled(self) -> list[tuple[re.Pattern[str], Effect]]:

@@ -40,5 +40,5 @@ class Step(NamedTuple):
         return parts[-1].lower() if parts else None
 
     def objects(self) -> Objects:
-        """All that it names. Each call parses the statement, which takes ten times as long as finding its effects."""
+        """All that it names. Each call parses the statement, so the result is worth keeping."""
         return objects_in(self.statement.text, self.statement.syntax)

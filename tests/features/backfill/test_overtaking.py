@@ -130,6 +130,12 @@ def test_a_column_is_held_if_it_would_change_what_the_backfill_does(db, folder, 
 
 
 @pytest.mark.on("sqlite")
+def test_a_table_named_in_single_quotes_is_held(db, folder):
+    counters(db)
+    assert all(outcomes(db, folder, ["DELETE FROM 'counters' WHERE m IS NULL", "UPDATE 'counters' SET n = 0"]).values())
+
+
+@pytest.mark.on("sqlite")
 def test_a_repeatable_file_and_one_out_of_order_are_held_too(db, folder, do):
     counters(db)
     folder.write({"2.sql": COPY, "repeatable/tidy.sql": "DELETE FROM counters WHERE m IS NULL"})
