@@ -138,6 +138,9 @@ def words_in(text: str) -> set[str]:
     """In lower case, whatever could be a name, in strings and comments too. For callers that must miss none."""
     text = text.lower()
     quoted = re.findall(r'"([^"\n]+)"|`([^`\n]+)`|\[([^\]\n]+)\]', text)
+    if "$" in text:
+        # A dollar quote may touch a name, and a name may hold dollars.
+        text += " " + re.sub(r"\$\w*+\$", " ", text)
     return {*re.findall(f"{WORD_CHAR}+", text), *map("".join, quoted)}
 
 

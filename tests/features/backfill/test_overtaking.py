@@ -52,6 +52,7 @@ def test_postgres_holds_every_route_to_the_table(db, folder):
         "CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$",
         "CREATE TRIGGER s BEFORE UPDATE ON counters FOR EACH ROW EXECUTE FUNCTION stamp()",
         "CREATE TRIGGER s BEFORE UPDATE ON others FOR EACH ROW EXECUTE FUNCTION stamp()",
+        "CREATE FUNCTION wipe_all() RETURNS void LANGUAGE sql AS $$DELETE FROM counters$$",
         "CREATE TABLE owners (id int PRIMARY KEY); CREATE TABLE heir () INHERITS (counters)",
         "ALTER TABLE counters ADD owner int REFERENCES owners ON DELETE CASCADE",
         "CREATE UNIQUE INDEX one_m ON counters (id, m); CREATE TYPE mood AS ENUM ('a')",
@@ -70,6 +71,8 @@ def test_postgres_holds_every_route_to_the_table(db, folder):
         "DROP INDEX one_m",
         "CREATE OR REPLACE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$",
         f"DO $$ BEGIN {TOUCH}; END $$",
+        "CREATE PROCEDURE wipe() LANGUAGE sql AS $body$DELETE FROM counters$body$; CALL wipe()",
+        "SELECT wipe_all()",
         "CREATE TABLE snapshot AS SELECT * FROM counters",
         "ALTER SCHEMA spare RENAME TO other",
         "ALTER TABLE counters ADD k int GENERATED ALWAYS AS (m + 1) STORED NOT NULL",
@@ -83,6 +86,7 @@ def test_postgres_holds_every_route_to_the_table(db, folder):
         "-- not counters\nUPDATE others SET v = length('counters')",
         "CREATE TABLE fresh (id uuid DEFAULT gen_random_uuid()); ALTER TYPE mood ADD VALUE 'b'",
         "SET lock_timeout = 5; ALTER TABLE others DROP v",
+        "ANALYZE counters",
     ]
     assert outcomes(db, folder, held + passing) == dict.fromkeys(held, True) | dict.fromkeys(passing, False)
 
@@ -106,6 +110,8 @@ def test_the_other_databases_hold_every_route_to_the_table(db, folder):
             "SET @s = CONCAT('DELETE FROM count', 'ers'); PREPARE p FROM @s; EXECUTE p",
             "SET @unfilled = (SELECT count(*) FROM `counters` WHERE m IS NULL)",
             "ALTER TABLE counters ADD k int DEFAULT (m)",
+            f"ANALYZE {TOUCH}",
+            "ANALYZE FORMAT=JSON DELETE FROM counters",
         ]
         passing.append("ALTER TABLE counters ADD (k int, j int), ADD KEY by_m (m), COMMENT 'x', LOCK=NONE")
     assert outcomes(db, folder, held + passing) == dict.fromkeys(held, True) | dict.fromkeys(passing, False)
@@ -127,6 +133,32 @@ def test_a_column_is_held_if_it_would_change_what_the_backfill_does(db, folder, 
     counters(db)
     db.execute(OTHERS, ARCHIVE)
     assert [*outcomes(db, folder, [f"ALTER TABLE {column}"], backfill(statement)).values()] == [held]
+
+
+@pytest.mark.on("postgres")
+def test_a_change_to_a_sequence_that_the_backfill_draws_from_is_held(db, folder):
+    counters(db)
+    db.execute("CREATE SEQUENCE numbers; CREATE SEQUENCE spare")
+    first = backfill("UPDATE counters SET m = nextval('public.numbers') WHERE m IS NULL AND {batch}")
+    held = ["ALTER SEQUENCE numbers RESTART 7", "SELECT setval('numbers', 7)", "DROP SEQUENCE numbers"]
+    passing = ["ALTER SEQUENCE spare RESTART 7", "SELECT setval('spare', 7)"]
+    assert outcomes(db, folder, held + passing, first) == dict.fromkeys(held, True) | dict.fromkeys(passing, False)
+
+
+@pytest.mark.on("postgres", "mariadb", "sqlite")
+def test_a_repeatable_view_is_made_unless_the_backfill_reads_it(db, folder, do):
+    counters(db)
+    db.execute(OTHERS, "CREATE VIEW factor AS SELECT 2 AS f")
+    first = backfill("UPDATE counters SET m = (SELECT f FROM factor) WHERE {batch}")
+    view = "DROP VIEW IF EXISTS filled; CREATE VIEW filled AS SELECT id FROM counters WHERE m IS NOT NULL"
+    folder.write({"1.sql": first, "repeatable/a.sql": view})
+    assert "Queued" in do("migrate").expect(0).stderr
+    assert db.value("SELECT count(*) FROM filled") == 0
+    folder.write({"repeatable/b.sql": "DROP VIEW factor; CREATE VIEW factor AS SELECT 3 AS f"})
+    assert "factor, and the backfill 1.sql is not complete" in do("migrate").expect(3).stderr
+    if db.kind == "postgres":
+        folder.write({"repeatable/b.sql": "CREATE MATERIALIZED VIEW kept AS SELECT m FROM counters"})
+        assert "b.sql uses counters" in do("migrate").expect(3).stderr
 
 
 @pytest.mark.on("sqlite")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -14,7 +13,7 @@ from ...migrations.program import Program
 from ...migrations.survey import survey
 from ...migrations.version import Version
 from ...sql.effects import Effect
-from ...sql.syntax import WORD_CHAR
+from ...sql.syntax import words_in
 from ..apps.table import Apps
 from ..lint.judging import guard_for
 from .backlog import Backlog
@@ -134,13 +133,13 @@ class BackfillHolds:
         """The backfills whose tables or columns the file constrains or takes away."""
         # Settings count too, since SQL may be put in a variable and then executed.
         steps = [step for step in program.steps() if step.effects & (Effect.SCHEMA | Effect.SESSION)]
-        words = {word for step in steps for word in _words(step.code)}
-        targets = {word for step in steps for word in _words(step.target or "")}
+        words = {word for step in steps for word in words_in(step.code)}
+        targets = {word for step in steps for word in words_in(step.target or "")}
         judge = cache(lambda: guard_for(self.session).judge(program.migration))
         for progress in rows:
             job = self.backlog.job(progress.version)
             # Complete backfills pile up, and judging a file costs a read of the catalog.
-            related = words & _CHANGING and (targets & job.names or words & _words(job.table))
+            related = words & _CHANGING and (targets & job.names or words & words_in(job.table))
             if related and progress.complete and words & _REMOVING:
                 self.at_risk.append(progress)
             if progress.version in awaited:
@@ -175,10 +174,6 @@ class BackfillHolds:
             # A table or a key that is missing would have come with an earlier file.
             quick = not (keys and keys.columns) or is_quick(job, keys, releases, planned=planned)
         self.supposed[job.version] = BackfillRow(job.version, job.table, DONE if quick and not waits else QUEUED)
-
-
-def _words(code: str) -> set[str]:
-    return set(re.findall(f"{WORD_CHAR}+", code.lower()))
 
 
 def _reason(job: Job, progress: BackfillRow, verdict: Verdict) -> str | None:

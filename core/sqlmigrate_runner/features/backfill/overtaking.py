@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Set
 
 from ...migrations.program import Program
-from ...sql.objects import Kind
+from ...sql.objects import Beyond, Kind, Role, When
 from ...sql.parsing import END, Cursor, Nodes, Unreadable, parse, separated, walk
 from ...sql.step import Step
 from ...sql.syntax import unquote
 from .job import Job
-from .reach import Routes
+from .reach import Reach, Routes
 
 _NO_COLUMN = ("CONSTRAINT", "UNIQUE", "PRIMARY", "FOREIGN", "CHECK", "EXCLUDE", "PARTITION", "SYSTEM", "PERIOD")
 
@@ -20,6 +20,9 @@ def overtakes(program: Program, job: Job, routes: Routes, *, with_triggers: bool
     reach = job.reach(routes)
     for step in program.steps():
         if _only_adds(step, job, routes.routines) or (with_triggers and _makes_trigger_code(step)):
+            continue
+        # Apps may be waiting for a view that a versioned file has dropped.
+        if not program.migration.version and _only_defines_views(step, reach):
             continue
         if reason := routes.of_step(step).meets(reach):
             return f"{reason} at line {step.statement.line}"
@@ -31,10 +34,18 @@ def _makes_trigger_code(step: Step) -> bool:
     return subject is not None and subject.kind in (Kind.TRIGGER, Kind.FUNCTION)
 
 
+def _only_defines_views(step: Step, reach: Reach) -> bool:
+    """Whether it makes or drops views that the backfill does not use, and reads no row for them."""
+    objects = step.objects()
+    now = objects.having(~Role(0), until=When.PERHAPS)
+    unused = all(mention.kind is Kind.VIEW and mention.name.lower not in reach.words for mention in now)
+    return step.verb in ("CREATE", "DROP") and bool(now) and unused and objects.beyond is Beyond.NOTHING
+
+
 def _only_adds(step: Step, job: Job, routines: Set[str]) -> bool:
-    """Whether it only adds columns, plain indexes, values of an enum, comments or grants."""
+    """Whether it only adds columns, plain indexes, values of an enum, comments, grants or statistics."""
     if step.verb not in ("CREATE", "ALTER"):
-        return step.verb in ("COMMENT", "GRANT")
+        return step.verb in ("COMMENT", "GRANT") or _only_analyzes(step)
     try:
         cursor = Cursor(parse(step.statement.text, job.syntax))
         if cursor.take("ALTER TYPE"):
@@ -47,6 +58,10 @@ def _only_adds(step: Step, job: Job, routines: Set[str]) -> bool:
         return all(_is_addition(Cursor(action), job, routines) for action in separated(cursor.rest()))
     except Unreadable:
         return False
+
+
+def _only_analyzes(step: Step) -> bool:
+    return step.verb == "ANALYZE" and all(mention.role is Role.MAINTAINED for mention in step.objects().mentions)
 
 
 def _is_addition(action: Cursor, job: Job, routines: Set[str]) -> bool:

@@ -86,13 +86,14 @@ class Routes:
         tokens = self.syntax.tokens(step.statement.text)
         if step.verb not in _CHANGES_ROWS:
             return " ".join(token.text for token in tokens)
-        # SQLite takes a string for a name.
-        names = {mention.name.text.rpartition(".")[2] for mention in step.objects().mentions}
+        # SQLite takes a string for a name, and PostgreSQL names a sequence in one.
+        written = {mention.name.text for mention in step.objects().mentions}
+        names = written | {text.rpartition(".")[2] for text in written}
         return " ".join(token.text for token in tokens if token.kind != "string" or token.text in names)
 
     def of(self, own: list[str]) -> Reach:
         """`own` are statements, or pieces of them such as the name of a table."""
-        redefines = frozenset(name for text in own for name in self._named(text, _REDEFINES, _SHARED))
+        redefines = frozenset(name for text in own for name in self._named(text, _REDEFINES | Role.WRITTEN, _SHARED))
         words: set[str] = set()
         read: set[str | None] = set()
         texts: set[str | None] = set(own)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..parsing import Cursor, Node, spell
-from ..syntax import Syntax, unquote
+from ..parsing import Cursor, Node, Nodes, spell
+from ..syntax import Syntax, name_parts, unquote
 from .values import Beyond, Kind, Mention, Name, Objects, Role, When
 
 # Where a name is expected, one of these shows that there is none.
@@ -15,6 +15,7 @@ _NO_NAME = frozenset("AS FOR FROM GRANT IN IS ON REVOKE SELECT SET THEN TO USING
 _GAPS = frozenset("%{}?")
 # Transact-SQL's temporary tables and table variables begin with these.
 _SIGILS = frozenset("#@")
+_USES_SEQUENCE = {"nextval": Role.READ, "currval": Role.READ, "setval": Role.WRITTEN}
 
 
 class Findings:
@@ -35,10 +36,14 @@ class Findings:
         self.add(kind, old, Role.RENAMED_FROM, on)
         self.add(kind, new, Role.RENAMED_TO, on)
 
-    def add_call(self, function: Name) -> None:
+    def add_call(self, function: Name, arguments: Nodes = ()) -> None:
         self.add(Kind.FUNCTION, function, Role.CALLED)
         if function.lower.startswith("dblink"):
             self.reaches(Beyond.DYNAMIC)
+        if function.lower in _USES_SEQUENCE and arguments and arguments[0].kind == "string":
+            *schemas, name = name_parts(unquote(arguments[0].text)) or [""]
+            sequence = Name(name, schemas[-1] if schemas else None, arguments[0].text)
+            self.add(Kind.SEQUENCE, sequence, _USES_SEQUENCE[function.lower])
 
     def reaches(self, beyond: Beyond) -> None:
         self._beyond[self.when] |= beyond

@@ -144,7 +144,7 @@ class QueryReader:
             inner.read_all()
         elif name := self.found.optional_name(cursor):
             if role is Role.READ and cursor.peek().up == "(":
-                self.found.add_call(name)
+                self.found.add_call(name, cursor.peek().items)
             else:
                 self.found.add(Kind.TABLE, name, role)
 
@@ -160,7 +160,7 @@ class QueryReader:
         cursor.at -= 1
         name = self.found.name(cursor)
         if cursor.peek().up == "(" and word not in _NO_FUNCTION and before not in ("::", "KEY", "INDEX"):
-            self.found.add_call(name)
+            self.found.add_call(name, cursor.peek().items)
         elif cursor.peek().up in ("=", ":="):
             in_list = self.assigning and before in ("SET", "UPDATE", ",")
             if in_list or (word == "NEW" and before in _BEFORE_STATEMENT):

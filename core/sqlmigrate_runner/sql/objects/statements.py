@@ -158,7 +158,8 @@ class TextReader:
         cursor.take_all(*_MAINTENANCE_OPTIONS)
         word = cursor.take("TABLES", "TABLE", "INDEX", "SCHEMA", "DATABASE", "SYSTEM")
         cursor.take("CONCURRENTLY")
-        if word in ("SCHEMA", "DATABASE", "SYSTEM"):
+        # MariaDB's ANALYZE may stand before a statement, which it runs.
+        if word in ("SCHEMA", "DATABASE", "SYSTEM") or cursor.peek().up in ("FORMAT", "UPDATE", "DELETE"):
             return
         cursor.take("ONLY")
         while name := self.found.optional_name(cursor):
