@@ -259,3 +259,11 @@ def test_a_dialect_without_a_catalog_migrates_as_before(site, db, monkeypatch):
     assert "sqlmigrate_versions_schema" not in db.all_tables()
     with pytest.raises(Unsupported, match="drift is not supported"):
         site.drift()
+
+
+@THREE
+def test_a_file_that_fails_to_create_a_table_does_not_make_it_managed(site, db):
+    db.execute("CREATE TABLE theirs (id int)")
+    with pytest.raises(MigrationError):
+        site.migrate(USERS, "CREATE TABLE theirs (id int)")
+    assert site.drift().managed == ["users"]

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sqlmigrate_runner.features.drift.watch import FEW_FILES
+from tests.support import servers
+from tests.support.databases import MySQL
 from tests.support.project import wait_until
 
-from .support import CLEAN, POSTS, THREE, USERS
+from .support import CLEAN, POSTS, THREE, USERS, Site
 
 # A statement that waits until the test lets it go, the lock by which the test holds it, and a query that sees it wait.
 PAUSES = {
@@ -148,3 +150,16 @@ def test_a_long_run_that_makes_changes_and_drops_tables_leaves_nothing_to_report
     assert site.found() == CLEAN
     assert set(site.drift().managed) == db.tables()
     assert db.column("SELECT DISTINCT kind FROM sqlmigrate_versions_schema") == ["table"]
+
+
+@pytest.mark.on("mariadb")
+def test_dynamic_sql_is_the_runners_own_only_if_nobody_else_on_the_server_ran_any_ddl(db, folder):
+    dynamic = "SET @s = CONCAT('ALTER TABLE us', 'ers ADD c', {}, ' int'); PREPARE s FROM @s; EXECUTE s"
+    # Other tests run DDL on the shared server all the time.
+    with servers.SERVERS["mariadb"]() as server:
+        site = Site(MySQL("mariadb", server.url), folder)
+        site.migrate(USERS, dynamic.format(1))
+        assert site.found() == CLEAN
+        meddle(site, [f"PAUSE; {dynamic.format(2)}"], "ALTER TABLE users ADD sly int")
+        assert site.found() == (set(), {"users: column c2", "users: column sly"})
+        site.db.drop()

@@ -59,7 +59,7 @@ class Drift(Check):
             return
         self.watch.witness.before_commit(program)
         if not self.watch.witness.remembers and program.migration.key == self.watch.migrations[-1].key:
-            self.watch.settle(program.migration.key)
+            self.watch.settle(committing=program)
             self.is_settled = True
 
     def after_file(self, program: Program) -> None:

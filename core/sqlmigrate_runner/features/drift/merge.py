@@ -74,9 +74,16 @@ class Merger(NamedTuple):
 
     def _made(self, table: TableName, after: Parts) -> Stored | None:
         author = self.judge(Difference(table, TABLE, None, after[TABLE]))
-        if author is Author.RUNNER:
-            return self.managed(table, Stored({}, {}), Sighting({}, {}), after)
-        return Stored({}, dict(after)) if author is Author.UNKNOWN else None
+        if author is not Author.RUNNER:
+            return Stored({}, dict(after)) if author is Author.UNKNOWN else None
+        made = Stored({}, {})
+        for part, value in after.items():
+            author = self.judge(Difference(table, part, None, value))
+            if author is Author.RUNNER:
+                made.expected[part] = value
+            elif author is Author.UNKNOWN:
+                made.doubts[part] = value
+        return made
 
     def _gone(self, table: TableName, stored: Stored, before: Parts) -> Stored | None:
         author = self.judge(Difference(table, TABLE, before[TABLE], None))

@@ -66,6 +66,7 @@ class Statements:
         self._renamed_schemas: set[str] = set()
         self._called: set[str] = set()
         self._code: list[str] = []
+        self._said: dict[str | None, set[str]] = {}
         for migration in migrations:
             try:
                 for step in migration.steps(reader, join=True):
@@ -155,10 +156,10 @@ class Statements:
             return True
         if self._follows(difference):
             return True
-        said = self._names_in(*self.tables.get(name, ()))
+        said = self._said_of(name)
         is_copy = name in self.created and not said.isdisjoint(_COPYING)
         if self.is_open_ended:
-            said |= self._names_in(*self._code)
+            said = said | self._said_of(None)
         if name not in self.tables and name not in said:
             return False
         if is_copy or part == TABLE or part.kind is Kind.TYPE or fold(part.name) in said:
@@ -175,6 +176,13 @@ class Statements:
         if part.kind is Kind.TRIGGER and not referred.isdisjoint(self._functions):
             return True
         return (self.renames or new is None) and not referred.isdisjoint(self.moved)
+
+    def _said_of(self, table: str | None) -> set[str]:
+        """The names in the statements about a table or, with None, in those that run code."""
+        if table not in self._said:
+            texts = self._code if table is None else self.tables.get(table, [])
+            self._said[table] = self._names_in(*dict.fromkeys(texts))
+        return self._said[table]
 
     def _names_in(self, *texts: str) -> set[str]:
         """Strings are read too, since they hold dynamic SQL and the names of sequences."""

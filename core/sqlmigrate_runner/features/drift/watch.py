@@ -35,7 +35,7 @@ class Watch:
         self.snapshot, self.syntax = self.witness.snapshot, self.witness.snapshot.syntax
         self.orders = self._orders()
         self.keys = {migration.key for migration in migrations}
-        # The files that have been started, those of them that we have recorded, and the tables that they create.
+        # The files that have been started, those of them that we have recorded, and the tables that those create.
         self.begun: set[str] = set()
         self.applied: set[str] = set()
         self.created: set[str] = set()
@@ -67,7 +67,7 @@ class Watch:
     def _look(self) -> None:
         with self.session.lock.atomically():
             self._take_over(self.snapshot.notes())
-            self.witness.start()
+            self.witness.start(looks_at_all=self.scope is None)
             catalog = self.witness.catalog(self.scope)
             self.routines, live = catalog.functions, self.witness.tables_in(catalog)
             stored = self._stored(live)
@@ -82,9 +82,8 @@ class Watch:
                     self.seen[table] = {part: now.get(part) for part in differing(snapshot.assumed, now, self.syntax)}
                     drift += diff({table: snapshot.assumed}, {table: now}, self.syntax)
             files = {migration.key: self.orders.get(migration.key, 0) for migration in self.migrations}
-            self.snapshot.add_note(
-                self.name, Note(files, self.seen, None if self.scope else live.keys() - stored.keys())
-            )
+            unmanaged = None if self.scope else live.keys() - stored.keys()
+            self.snapshot.add_note(self.name, Note(files, self.seen, unmanaged))
         self._warn(drift)
 
     def _take_over(self, notes: dict[str, Note], ours: Iterable[str] = ()) -> None:
@@ -119,32 +118,36 @@ class Watch:
 
     def before_file(self, program: Program) -> None:
         self.begun.add(program.migration.key)
-        self.created |= program.created
         if program.kept is None:
             self.created_by_large_files |= program.created
         self.witness.before_file(program)
 
     def after_file(self, program: Program) -> None:
         self.applied.add(program.migration.key)
+        self.created |= program.created
         self.witness.after_file(program)
 
-    def settle(self, *committing: str) -> None:
+    def settle(self, committing: Program | None = None) -> None:
         """Takes the second look, and stores the files' changes. Call it in a transaction under the lock.
 
-        `committing` is the key of the file whose transaction that is.
+        `committing` is the file whose transaction that is.
         """
+        ours, created = set(self.applied), set(self.created)
+        if committing:
+            ours.add(committing.migration.key)
+            created |= committing.created
         notes = self.snapshot.notes()
         orders = self._current_orders()
         self.raced = {key for key, order in orders.items() if order != self.orders.get(key)} - self.applied
         if self.raced or len(self.begun) < len(self.migrations):
             self._statements = None
         own_note = notes.pop(self.name, None)
-        self._take_over(notes, {*self.applied, *committing})
+        self._take_over(notes, ours)
         live = self.witness.tables_in(self.witness.catalog_afterwards(self.scope))
         stored = self._stored(live, self.before)
         # A runner that has closed our note has removed what the server told us, too.
         judge = self._judge(has_raced=bool(self.raced) or own_note is None)
-        merger = Merger(judge, self.statements, self.syntax, self.created)
+        merger = Merger(judge, self.statements, self.syntax, created)
         outcomes = {table: self._outcome(merger, table, stored, live) for table in {*stored, *live}}
         self.snapshot.store({table: new for table, new in outcomes.items() if new != stored.get(table)}, stored)
         self.snapshot.remove_note(self.name)

@@ -59,7 +59,7 @@ class Witness:
         """Whether the schema has a version table of its own, and so another runner."""
         return False
 
-    def start(self) -> None:
+    def start(self, *, looks_at_all: bool) -> None:
         """Just before the first look."""
 
     def before_file(self, program: Program) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
 
 from ....database.dialects.postgres.catalog import USER_SCHEMAS, read_tables
 from ....database.session import Session
@@ -36,6 +36,7 @@ class PostgresWitness(Witness):
         # Each name under which a table has been read, by its oid.
         self.names: defaultdict[int, set[TableName]] = defaultdict(set)
         self.recorded = 0
+        self.file_began = time.monotonic()
         self.parents: dict[TableName, TableName] = {}
         # The files that run outside a transaction, of which the server can tell nothing.
         self.unwitnessed: list[Program] = []
@@ -51,11 +52,8 @@ class PostgresWitness(Witness):
     @cached_property
     def _own_schemas(self) -> set[str]:
         on_path = {name for name, (_, is_on_path, _) in self._schemas.items() if is_on_path}
-        return (
-            on_path
-            | self.snapshot.schemas()
-            | {self.session.dialect.schema or "", self.session.dialect.files_schema or ""}
-        )
+        dialect = self.session.dialect
+        return {*on_path, *self.snapshot.schemas(), dialect.schema or "", dialect.files_schema or ""}
 
     def is_tenant(self, schema: str) -> bool:
         return schema in self._schemas and self._schemas[schema][2] and schema != self.session.dialect.schema
@@ -64,8 +62,13 @@ class PostgresWitness(Witness):
         return _array(self._schemas[name][0] for name in schemas if name in self._schemas)
 
     @property
+    def _tenant_names(self) -> list[str]:
+        """The schemas that are left to other runners."""
+        return [name for name in self._schemas if self.is_tenant(name) and name not in self._own_schemas]
+
+    @property
     def _tenants(self) -> str:
-        return self._oids_of(name for name in self._schemas if self.is_tenant(name) and name not in self._own_schemas)
+        return self._oids_of(self._tenant_names)
 
     def count_tables(self) -> int:
         return int(self.session.value(f"SELECT count(*) FROM pg_class c WHERE {sql.IS_USERS_TABLE}", [self._tenants]))
@@ -94,10 +97,10 @@ class PostgresWitness(Witness):
             return []
         names = sorted({form for name in statements.names for form in (name, name.lower())})
         schemas = {*self._own_schemas, *statements.schemas, *map(str.lower, statements.schemas)}
-        params = [names, self._tenants, self._oids_of(schemas)]
+        params = [names, self._tenants, bool(statements.moved), self._oids_of(schemas)]
         return [oid for (oid,) in self.session.query(sql.CONCERNED, params)]
 
-    def start(self) -> None:
+    def start(self, *, looks_at_all: bool) -> None:
         oldest, following, running = self.session.value("SELECT txid_current_snapshot()::text").split(":")
         self.oldest, self.following = int(oldest) % _XIDS, int(following) % _XIDS
         self.running = {int(xid) % _XIDS for xid in running.split(",") if xid}
@@ -110,19 +113,20 @@ class PostgresWitness(Witness):
     def before_commit(self, program: Program) -> None:
         if not program.effects & (Effect.SCHEMA | Effect.SESSION):
             return
-        evidence = [sql.OWN_XID]
-        if self._may_have_savepoints(program):
-            evidence.append(sql.SAVEPOINTS_XIDS)
-        if self.needs_locks:
-            evidence.append(sql.LOCKS)
         self.recorded += 1
-        content = " || ".join(evidence)
-        self.session.send(
-            f"INSERT INTO {self.snapshot.table} VALUES ('file', '{self.run}', '{self.recorded}', {content})"
-        )
+        session, table, row = self.session, self.snapshot.table, f"'file', '{self.run}', '{self.recorded}'"
+        insert = f"INSERT INTO {table} VALUES ({row}, {sql.XID_AND_LOCKS if self.needs_locks else sql.XID})"
+        if not self._may_have_savepoints(program):
+            session.send(insert)
+            return
+        session.send("SAVEPOINT sqlmigrate_newest")
+        session.send(insert)
+        session.send("RELEASE SAVEPOINT sqlmigrate_newest")
+        content = f"{sql.SAVEPOINTS_XIDS} || ' ' || content"
+        session.send(f"UPDATE {table} AS newest SET content = {content} WHERE (kind, schema_name, name) = ({row})")
 
     def _may_have_savepoints(self, program: Program) -> bool:
-        """Each has a transaction id of its own, and finding those costs a file about 2 ms."""
+        """Each has a transaction id of its own, and finding those takes a query of the catalog."""
         if program.kept is None or Effect.SESSION in program.effects or not self.session.lock.spans_run:
             return True
         if time.monotonic() - self.file_began > _SLOW_FILE:
@@ -141,16 +145,35 @@ class PostgresWitness(Witness):
         return self._read(statements, {*self.locked, *self.names})
 
     def judge(self, statements: Callable[[], Statements], looked_at: Callable[[TableName], bool]) -> Judge:
-        self.stamps: defaultdict[TableName, dict[Part, Author]] = defaultdict(dict)
+        # After a first run of 1,000 files, this saves 0.1 s. It would pass over every tenant's rows, though.
+        was_alone = not self.needs_locks and not self._tenant_names and self._was_the_only_writer()
+
+        def author(difference: Difference) -> Author:
+            if was_alone and difference.old is None:
+                return Author.RUNNER
+            return self._author(statements, looked_at, difference)
+
+        return author
+
+    def _was_the_only_writer(self) -> bool:
+        writers = self.session.query(sql.WRITERS_SINCE, [str(self.oldest)])
+        return all(self._author_of(int(xid)) is not Author.SOMEONE_ELSE for (xid,) in writers)
+
+    @cached_property
+    def stamps(self) -> defaultdict[TableName, dict[Part, Author]]:
+        """Who has written each part's rows since the first look."""
+        stamps: defaultdict[TableName, dict[Part, Author]] = defaultdict(dict)
         for oid, kind, name, xid in self.session.query(sql.WRITTEN_SINCE, [_array(self.names), str(self.oldest)]):
-            author = self._author_of(int(xid))
-            for table in self.names[oid] if author else ():
-                part = Part(Kind(kind), name)
+            author, part = self._author_of(int(xid)), Part(Kind(kind), name)
+            for table in self.names[oid]:
                 # Where both have written, somebody else has changed what we made.
-                if author and self.stamps[table].get(part) is not Author.SOMEONE_ELSE:
-                    self.stamps[table][part] = author
-        self.locked_tables = {table for oid in self.locked for table in self.names.get(oid, ())}
-        return partial(self._author, statements, looked_at)
+                if author and stamps[table].get(part) is not Author.SOMEONE_ELSE:
+                    stamps[table][part] = author
+        return stamps
+
+    @cached_property
+    def locked_tables(self) -> set[TableName]:
+        return {table for oid in self.locked for table in self.names.get(oid, ())}
 
     def _author_of(self, xid: int) -> Author | None:
         """None for a row that the first look saw already."""
@@ -202,11 +225,12 @@ class PostgresWitness(Witness):
             return Author.RUNNER if is_ours else Author.SOMEONE_ELSE
         if not is_locked:
             return Author.SOMEONE_ELSE
-        goes_with_more = statements.is_open_ended or statements.cascades_indirectly or table in self.parents
-        goes_with_table = isinstance(old, Table) and old.is_view and bool(statements.moved)
-        return (
-            Author.RUNNER if goes_with_more or goes_with_table or statements.account_for(difference) else Author.UNKNOWN
-        )
+        # The statements need not name what goes with a type, a parent's column or a view's table.
+        if statements.is_open_ended or statements.cascades_indirectly or table in self.parents:
+            return Author.RUNNER
+        if isinstance(old, Table) and old.is_view and statements.moved:
+            return Author.RUNNER
+        return Author.RUNNER if statements.account_for(difference) else Author.UNKNOWN
 
     def forget(self, run: str) -> None:
         self.snapshot.remove_evidence(run)

@@ -2,8 +2,6 @@
 
 # The server's own objects have lower oids.
 _FIRST_USER_OID = 16384
-# No savepoint's transaction id is this far ahead of its parent's.
-_MOST_XIDS = 100_000_000
 
 SCHEMAS = """
 SELECT n.nspname, n.oid::bigint, n.nspname = ANY (current_schemas(false)),
@@ -15,18 +13,21 @@ c.relkind IN ('r', 'p', 'f', 'v', 'm') AND c.oid >= {_FIRST_USER_OID} AND c.reln
 INDEXED = "SELECT indrelid::bigint FROM pg_index WHERE indexrelid = ANY (?::oid[])"
 
 # The tables with a part that has one of some names, or depends on an object that has. A view stands or falls with its
-# rule. The parameters are the names, the schemas in which they are not sought, and the schemas of the tables wanted.
+# rule. The parameters are the names, the schemas in which they are not sought, whether anything is renamed or dropped
+# (or else no view or other table's foreign key can change), and the schemas of the tables wanted.
 CONCERNED = """
-WITH RECURSIVE given AS (SELECT ?::name[] AS names, ?::oid[] AS skipped), reached (class, id, attribute) AS (
+WITH RECURSIVE given AS (SELECT ?::name[] AS names, ?::oid[] AS skipped, ? AS moves),
+reached (class, id, attribute) AS (
     SELECT class, id, 0 FROM given, unnest(names) AS name, LATERAL (
         SELECT tableoid, oid, relnamespace FROM pg_class WHERE relname = name
         UNION ALL SELECT tableoid, oid, typnamespace FROM pg_type WHERE typname = name
         UNION ALL SELECT tableoid, oid, pronamespace FROM pg_proc WHERE proname = name
         UNION ALL SELECT tableoid, oid, collnamespace FROM pg_collation WHERE collname = name
     ) AS named (class, id, place) WHERE place <> ALL (skipped)
-    UNION SELECT next.* FROM reached, LATERAL (
+    UNION SELECT next.* FROM reached, given, LATERAL (
         SELECT classid, objid, objsubid FROM pg_depend
         WHERE refclassid = class AND refobjid = id AND attribute IN (0, refobjsubid)
+          AND (moves OR classid NOT IN ('pg_constraint'::regclass, 'pg_rewrite'::regclass))
         UNION ALL SELECT 'pg_class'::regclass, ev_class, 0 FROM pg_rewrite WHERE class = tableoid AND oid = id
     ) AS next
 )
@@ -62,20 +63,26 @@ WRITTEN_SINCE = f"""
 SELECT id::bigint, kind, name, xid::text
 FROM unnest(?::oid[]) AS id, LATERAL ({_STAMPS} UNION ALL {_ENUM_STAMPS}) AS stamps (kind, name, xid)
 WHERE age(xid) <= age(?::xid)"""
+_CATALOGS = "type rewrite inherits attribute attrdef constraint index trigger proc enum".split()
+_ALL_STAMPS = " UNION ALL ".join(f"SELECT xmin FROM pg_{catalog}" for catalog in _CATALOGS)
+# Every transaction that has written any such row, from the given one on.
+WRITERS_SINCE = f"SELECT xmin::text FROM ({_ALL_STAMPS}) AS stamps WHERE age(xmin) <= age(?::xid) GROUP BY xmin"
 
-# The rest are pieces of one text, which a file's transaction stores: its ids, a semicolon, and what it has locked.
+# A file's transaction stores one text: its ids, a semicolon, and the relations that it has locked.
 # Enum values, function bodies and grants change without a lock on any table.
 _LOCKED = f"""
 SELECT DISTINCT relation FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND relation >= {_FIRST_USER_OID}
 AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock')"""
-OWN_XID = "pg_catalog.txid_current()::text"
-# A row that we can see although its transaction is still in progress is our own.
-SAVEPOINTS_XIDS = f"""' ' || array_to_string(ARRAY(
+XID = "pg_catalog.txid_current()::text"
+XID_AND_LOCKS = f"{XID} || ';' || array_to_string(ARRAY({_LOCKED}), ' ')"
+# The ids of its savepoints. A row that we can see although its transaction is still in progress is our own.
+# `newest` is a row written under the last savepoint. To ask about any later id could be an error.
+SAVEPOINTS_XIDS = f"""array_to_string(ARRAY(
     SELECT DISTINCT xid::text FROM (
         SELECT xid FROM ({_LOCKED}) AS locked (id), LATERAL ({_STAMPS}) AS stamps (kind, name, xid)
         UNION ALL SELECT xmin FROM pg_proc WHERE oid >= {_FIRST_USER_OID}
         UNION ALL SELECT xmin FROM pg_enum
-    ) AS written, LATERAL (SELECT (xid::text::bigint - txid_current()) & 4294967295) AS distance (ahead)
-    WHERE CASE WHEN ahead BETWEEN 1 AND {_MOST_XIDS} THEN txid_status(txid_current() + ahead) = 'in progress' END
+    ) AS written
+    WHERE CASE WHEN age(xid) BETWEEN age(newest.xmin) AND -1
+          THEN txid_status(txid_current() - age(xid)) = 'in progress' END
 ), ' ')"""
-LOCKS = f"';' || array_to_string(ARRAY({_LOCKED}), ' ')"

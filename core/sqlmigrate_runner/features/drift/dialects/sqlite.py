@@ -35,12 +35,13 @@ class SQLiteWitness(Witness):
             rows += self.session.query("SELECT tbl_name FROM sqlite_master WHERE instr(lower(sql), lower(?))", [name])
         return {name for (name,) in rows}
 
-    def start(self) -> None:
-        self.version = self._schema_version()
+    def start(self, *, looks_at_all: bool) -> None:
+        self.version, self.epoch = self._schema_version(), self.session.lock.epoch
 
     def before_file(self, program: Program) -> None:
         self.uncommitted = None
-        if not program.transactional or self._schema_version() != self.version:
+        has_company, self.epoch = self.epoch != self.session.lock.epoch, self.session.lock.epoch
+        if not program.transactional or (has_company and self._schema_version() != self.version):
             self.version = None
 
     def before_commit(self, program: Program) -> None:
