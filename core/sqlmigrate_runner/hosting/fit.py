@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import Misfit
 from ..features.apps.footprint import Footprint, MappedTable
+from ..features.rename.unfilled import has_copy_mark
 from ..plural import listed
 from ..schema.catalog import Catalog, Column, Table
 from ..schema.diff import TableName, lacking, say_missing
@@ -38,10 +39,13 @@ def _causes(mapped: MappedTable, catalog: Catalog, inserts: bool) -> Iterator[st
         name = TableName(wanted.schema, wanted.name)
         filled = {own.name.lower() for own in mapped.columns if own.filled}
         for column in table.columns:
-            if column.required and column.name.lower() not in filled and not _set_by_trigger(table, column.name):
+            if column.required and column.name.lower() not in filled and not _set_by_trigger(table, column, filled):
                 yield f"the column {name}.{column.name} is required and has no default, and no model fills it"
 
 
-def _set_by_trigger(table: Table, column: str) -> bool:
+def _set_by_trigger(table: Table, column: Column, filled: set[str]) -> bool:
     """As both names are while a column is renamed."""
-    return any(each.enabled and fires(each, "INSERT") and assigns(each.definition, column) for each in table.triggers)
+    on_insert = (trigger for trigger in table.triggers if trigger.enabled and fires(trigger, "INSERT"))
+    if any(assigns(trigger.definition, column.name) for trigger in on_insert):
+        return True
+    return any(has_copy_mark(other, column) for other in table.columns if other.name.lower() in filled)

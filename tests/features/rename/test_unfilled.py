@@ -95,6 +95,28 @@ def test_a_login_that_may_read_none_of_the_runners_tables_is_refused_too(db, do,
     boot(db, ["email"], app, on_startup="check")
 
 
+@pytest.mark.on("mysql")
+def test_a_login_that_cannot_see_triggers_starts_on_the_new_name_of_a_required_column(db, do, login):
+    db.execute("CREATE TABLE users (id int PRIMARY KEY, mail varchar(80) NOT NULL)")
+    do("new", "--rename", "users.mail:email").expect(0)
+    do("migrate").expect(0)
+    app = login("users")
+    boot(db, ["email"], app, on_startup="check")
+    with pytest.raises(Misfit, match="mail is required"):
+        boot(db, [], app, on_startup="check")
+
+
+@pytest.mark.on("sqlite")
+def test_a_django_model_that_is_defined_late_is_refused_too(db, do, renaming, tmp_path):
+    do("migrate").expect(3)
+    site = SITES["django"](tmp_path / "site", db, ["mail"], ON_STARTUP="check")
+    site.write({"shop/late.py": (site.path / "shop/models.py").read_text().replace("mail", "email")})
+    site.write({"shop/models.py": "User = None"})
+    done = site.python("-c", "import site_config.wsgi; print('started'); import shop.late")
+    assert (done.returncode, done.stdout) == (1, "started\n")
+    assert "`backfill run`" in done.stderr
+
+
 @pytest.mark.on("postgres")
 def test_rows_that_a_policy_hides_do_not_pass_for_filled(db, do, renaming, login):
     do("migrate").expect(3)

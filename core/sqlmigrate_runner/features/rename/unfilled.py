@@ -31,10 +31,10 @@ class _Pair(NamedTuple):
         return self.table.name, self.old.name, self.new.name
 
     def is_marked(self) -> bool:
-        from .writer import copy_mark, helper_name
+        from .writer import helper_name
 
         triggers = {helper_name(purpose, *self.names) for purpose in ("sync", "sync_update")}
-        return copy_mark(self.old.name) in self.new.rest or any(each.name in triggers for each in self.table.triggers)
+        return has_copy_mark(self.new, self.old) or any(each.name in triggers for each in self.table.triggers)
 
     def looks_alike(self) -> bool:
         return (self.old.type, self.old.collation) == (self.new.type, self.new.collation)
@@ -62,6 +62,13 @@ class RenamedColumns:
                 hint="run `backfill run` (after `migrate`, if the backfill is not queued), then start this release",
             )
         self._passed.update(pairs)
+
+
+def has_copy_mark(new: Column, old: Column) -> bool:
+    """Whether a rename keeps the two in step, by a sign that a login sees even if it cannot see triggers."""
+    from .writer import copy_mark
+
+    return copy_mark(old.name) in new.rest
 
 
 def may_be_filling(session: Session) -> bool:
