@@ -12,7 +12,7 @@ from ...database.session import Session
 from ...schema.diff import TableName
 from ...schema.parts import Definition, Kind, Part, Parts, Value, definition_of
 from ...schema.spelling import sealed
-from .secrets import masked_clauses, with_masked_names
+from .secrets import masked_clauses, may_hold_secret, with_masked_names
 
 T = TypeVar("T")
 # None stands for a part that is not there.
@@ -27,6 +27,7 @@ _COLUMNS = """
     PRIMARY KEY (kind, name, schema_name)
 """
 _ROWS_AT_ONCE = 250
+_JSON = json.JSONEncoder(separators=(",", ":"))
 _KINDS = {kind.value: kind for kind in Kind}
 
 
@@ -105,9 +106,11 @@ class Snapshot(OwnTable):
     def _encode(self, parts: Mapping[Part, Value | None]) -> dict[str, object]:
         return {str(part): value and self._without_secrets(part, value) for part, value in parts.items()}
 
-    def _without_secrets(self, part: Part, value: Value) -> str | list[str]:
-        pairs = zip(definition_of(value).clauses, masked_clauses(part, value, self.syntax), strict=True)
-        clauses = [sealed(clause, masked, self.syntax) for clause, masked in pairs]
+    def _without_secrets(self, part: Part, value: Value) -> str | tuple[str, ...]:
+        clauses = definition_of(value).clauses
+        if may_hold_secret(value, clauses):
+            pairs = zip(clauses, masked_clauses(part, value, self.syntax), strict=True)
+            clauses = tuple(sealed(clause, masked, self.syntax) for clause, masked in pairs)
         return clauses if part.kind is Kind.COLUMN else clauses[0]
 
     def _decode(self, parts: dict[str, Any]) -> dict[Part, Any]:
@@ -130,7 +133,7 @@ class Snapshot(OwnTable):
     def _insert(self, kind: str, rows: Sequence[tuple[TableName, object]]) -> None:
         for some in _in_batches(rows):
             marks = ", ".join(f"('{kind}', ?, ?, ?)" for _ in some)
-            values = [value for key, content in some for value in (*key, json.dumps(content, separators=(",", ":")))]
+            values = [value for key, content in some for value in (*key, _JSON.encode(content))]
             self.session.send(f"INSERT INTO {self.table} (kind, schema_name, name, content) VALUES {marks}", values)
 
 

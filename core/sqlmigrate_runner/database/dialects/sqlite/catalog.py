@@ -45,13 +45,17 @@ _MORE_THAN_PRAGMAS_TELL = re.compile(r"\b(?:CHECK|COLLATE|AS|AUTOINCREMENT)\b", 
 def read(session: Source, only: Collection[str] | None = None) -> Catalog:
     """With `only`, just the tables of those names."""
     condition, names = named("tbl_name", only)
-    master = f"FROM sqlite_master WHERE substr(tbl_name, 1, 7) <> 'sqlite_' AND {condition}"
-    objects = session.query(f"SELECT type, name, tbl_name, sql {master} ORDER BY name", names)
-    if not objects:
+    master = f"FROM sqlite_master WHERE {condition} AND substr(tbl_name, 1, 7) <> 'sqlite_'"
+    found = session.query(f"SELECT rowid, type, name, tbl_name, sql {master} ORDER BY name", names)
+    if not found:
         return Catalog(_SCHEMA)
+    objects = [row[1:] for row in found]
+    if only is not None:
+        # sqlite_master has no index, and each pass over 5,000 tables takes 4 ms.
+        master = f"FROM sqlite_master WHERE rowid IN ({', '.join(str(row[0]) for row in found)})"
 
     def rows(query: str, which: str = "type = 'table' AND rootpage > 0") -> dict[Any, list[Sequence[Any]]]:
-        return grouped(session.query(query.format(f"(SELECT name {master} AND {which}) m CROSS JOIN"), names))
+        return grouped(session.query(query.format(f"(SELECT name {master} AND {which}) m CROSS JOIN"), ()))
 
     columns, indexes, references = rows(_COLUMNS), rows(_INDEXES), rows(_REFERENCES)
     # A view of a dropped table, or a virtual table whose module is not loaded, cannot tell its columns.
