@@ -163,3 +163,23 @@ def test_dynamic_sql_is_the_runners_own_only_if_nobody_else_on_the_server_ran_an
         meddle(site, [f"PAUSE; {dynamic.format(2)}"], "ALTER TABLE users ADD sly int")
         assert site.found() == (set(), {"users: column c2", "users: column sly"})
         site.db.drop()
+
+
+OUTSIDE_A_TRANSACTION = {
+    "postgres": (
+        "CREATE TABLE p (a int) PARTITION BY LIST (a); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);"
+        "CREATE TABLE t (a int); CREATE INDEX i ON t (a)",
+        "REINDEX INDEX CONCURRENTLY i",
+        "ALTER TABLE p DETACH PARTITION p1 CONCURRENTLY",
+    ),
+    "sqlite": ("DROP TABLE words", "ALTER TABLE users RENAME TO people", "VACUUM"),
+}
+
+
+@pytest.mark.on("postgres", "sqlite")
+def test_a_file_outside_a_transaction_casts_no_doubt_on_the_others(site, db, looking):
+    site.migrate(USERS, POSTS)
+    if db.kind == "sqlite":
+        site.migrate("CREATE VIRTUAL TABLE words USING fts5(x)")
+    site.migrate(*OUTSIDE_A_TRANSACTION[db.kind])
+    assert site.found() == CLEAN

@@ -30,8 +30,10 @@ class Merger(NamedTuple):
 
     def managed(self, table: TableName, stored: Stored, before: Sighting, after: Parts) -> Stored | None:
         """None if the table is managed no more."""
-        if before.parts and not after:
-            return self._gone(table, stored, before.parts)
+        # A table that we have never seen has been stored by a racing runner.
+        last_known = before.parts if before.parts or before.drifted else stored.assumed
+        if TABLE in last_known and not after:
+            return self._gone(table, stored, last_known)
         if after and not before.parts and before.drifted:
             return self._made(table, after) or stored
         expected, doubts = dict(stored.expected), dict(stored.doubts)

@@ -164,6 +164,9 @@ class Statements:
             return False
         if is_copy or part == TABLE or part.kind is Kind.TYPE or fold(part.name) in said:
             return True
+        if part.kind is Kind.CONSTRAINT and "detach" in said:
+            # A partition that is detached concurrently keeps its bounds as a check.
+            return True
         if old:
             return name in self._loosely_changed or _is_on(said, old)
         return _is_on(said, new) and _has_made_up_name(new, table)
@@ -171,7 +174,9 @@ class Statements:
     def _follows(self, difference: Difference) -> bool:
         """A definition that refers to something changes when that is renamed, and may go when that is dropped."""
         _, part, old, new = difference
-        referred = self._names_in(str(definition_of(old))) if old else set()
+        # On SQLite, a foreign key without a name goes by its definition, and so seems new.
+        value = old or (new if isinstance(new, Constraint) and not new.name else None)
+        referred = self._names_in(str(definition_of(value))) if value else set()
         # A trigger's definition includes its function's body.
         if part.kind is Kind.TRIGGER and not referred.isdisjoint(self._functions):
             return True

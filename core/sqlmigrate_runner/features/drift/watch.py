@@ -70,7 +70,7 @@ class Watch:
             self.witness.start(looks_at_all=self.scope is None)
             catalog = self.witness.catalog(self.scope)
             self.routines, live = catalog.functions, self.witness.tables_in(catalog)
-            stored = self._stored(live)
+            self.stored_before = stored = self._stored(live)
             self.witness.needs_locks = self.scope is not None or bool(stored)
             self.before = {table: Sighting(parts, {}) for table, parts in live.items()}
             drift: list[Difference] = []
@@ -145,8 +145,8 @@ class Watch:
         self._take_over(notes, ours)
         live = self.witness.tables_in(self.witness.catalog_afterwards(self.scope))
         stored = self._stored(live, self.before)
-        # A runner that has closed our note has removed what the server told us, too.
-        judge = self._judge(has_raced=bool(self.raced) or own_note is None)
+        # A racing runner may have applied files, stored some of our changes, or closed our note with its evidence.
+        judge = self._judge(has_raced=bool(self.raced) or own_note is None or stored != self.stored_before)
         merger = Merger(judge, self.statements, self.syntax, created)
         outcomes = {table: self._outcome(merger, table, stored, live) for table in {*stored, *live}}
         self.snapshot.store({table: new for table, new in outcomes.items() if new != stored.get(table)}, stored)

@@ -188,6 +188,9 @@ class PostgresWitness(Witness):
         author = self._servers_answer(statements, looked_at, difference)
         if author is Author.RUNNER or not self.unwitnessed:
             return author
+        # Such a file can also rewrite the rows of what another has made, as REINDEX does.
+        if statements().account_for(difference):
+            return Author.RUNNER
         guess = self._unwitnessed_statements.author(difference)
         # What is done to a partitioned table is done to its partitions.
         parent = self.parents.get(difference.table)

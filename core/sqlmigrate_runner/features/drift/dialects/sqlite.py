@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from ....migrations.program import Program
 from ....schema.catalog import named
 from ....schema.diff import Difference, TableName
-from ..statements import Author, Statements
+from ..statements import Author, Statements, fold
 from ..witness import Judge, Witness
 
 # A virtual table keeps its rows in further tables, which are named after it.
@@ -15,6 +15,8 @@ _SHADOWS = """
 SELECT shadow.name FROM (SELECT name FROM sqlite_master WHERE rootpage = 0 AND type = 'table' AND {}) AS virtual_table
 CROSS JOIN sqlite_master AS shadow WHERE instr(shadow.name, virtual_table.name || '_') = 1
 """
+# Those of full-text and R*Tree tables.
+_SHADOW_ENDINGS = frozenset("config content data docsize idx segdir segments stat node parent rowid".split())
 
 
 class SQLiteWitness(Witness):
@@ -55,7 +57,12 @@ class SQLiteWitness(Witness):
         was_alone = self.version is not None and self._schema_version() in (self.version, self.uncommitted)
 
         def author(difference: Difference) -> Author:
-            return Author.RUNNER if was_alone and looked_at(difference.table) else statements().author(difference)
+            if was_alone and looked_at(difference.table):
+                return Author.RUNNER
+            owner, _, ending = difference.table.name.rpartition("_")
+            if ending in _SHADOW_ENDINGS and difference.new is None and fold(owner) in statements().moved:
+                return Author.RUNNER
+            return statements().author(difference)
 
         return author
 
