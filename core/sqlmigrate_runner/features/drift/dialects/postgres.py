@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from ....database.dialects.postgres.catalog import USER_SCHEMAS, read_tables
+from ....database.drivers import Row
 from ....database.session import Session
 from ....migrations.program import Program
 from ....schema.catalog import Catalog, Table
@@ -98,7 +99,15 @@ class PostgresWitness(Witness):
         names = sorted({form for name in statements.names for form in (name, name.lower())})
         schemas = {*self._own_schemas, *statements.schemas, *map(str.lower, statements.schemas)}
         params = [names, self._tenants, bool(statements.moved), self._oids_of(schemas)]
-        return [oid for (oid,) in self.session.query(sql.CONCERNED, params)]
+        return [oid for (oid,) in self._without_jit(sql.CONCERNED, params)]
+
+    def _without_jit(self, query: str, params: Sequence[object]) -> list[Row]:
+        """In a transaction. On 5,000 tables the server would spend 0.4 s compiling what it then runs in 2 ms."""
+        before = self.session.value("SHOW jit")
+        self.session.send("SET LOCAL jit = off")
+        rows = self.session.query(query, params)
+        self.session.send("SELECT set_config('jit', ?, true)", [before])
+        return rows
 
     def start(self, *, looks_at_all: bool) -> None:
         oldest, following, running = self.session.value("SELECT txid_current_snapshot()::text").split(":")
@@ -122,6 +131,7 @@ class PostgresWitness(Witness):
         session.send("SAVEPOINT sqlmigrate_newest")
         session.send(insert)
         session.send("RELEASE SAVEPOINT sqlmigrate_newest")
+        session.send("SET LOCAL jit = off")
         content = f"{sql.SAVEPOINTS_XIDS} || ' ' || content"
         session.send(f"UPDATE {table} AS newest SET content = {content} WHERE (kind, schema_name, name) = ({row})")
 
@@ -163,7 +173,7 @@ class PostgresWitness(Witness):
     def stamps(self) -> defaultdict[TableName, dict[Part, Author]]:
         """Who has written each part's rows since the first look."""
         stamps: defaultdict[TableName, dict[Part, Author]] = defaultdict(dict)
-        for oid, kind, name, xid in self.session.query(sql.WRITTEN_SINCE, [_array(self.names), str(self.oldest)]):
+        for oid, kind, name, xid in self._without_jit(sql.WRITTEN_SINCE, [_array(self.names), str(self.oldest)]):
             author, part = self._author_of(int(xid)), Part(Kind(kind), name)
             for table in self.names[oid]:
                 # Where both have written, somebody else has changed what we made.
