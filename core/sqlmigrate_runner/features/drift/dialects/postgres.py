@@ -27,6 +27,8 @@ from . import postgres_sql as sql
 _XIDS = 2**32
 # After so many seconds, the executor may have set a savepoint.
 _SLOW_FILE = 0.9
+# A statement with none of these words takes no table or part away from its name.
+_REMOVING = ("DROP", "RENAME", "SCHEMA", "USING", "DETACH", "INHERIT")
 
 
 class PostgresWitness(Witness):
@@ -110,6 +112,7 @@ class PostgresWitness(Witness):
         return rows
 
     def start(self, *, looks_at_all: bool) -> None:
+        self.looks_at_all = looks_at_all
         oldest, following, running = self.session.value("SELECT txid_current_snapshot()::text").split(":")
         self.oldest, self.following = int(oldest) % _XIDS, int(following) % _XIDS
         self.running = {int(xid) % _XIDS for xid in running.split(",") if xid}
@@ -124,7 +127,7 @@ class PostgresWitness(Witness):
             return
         self.recorded += 1
         session, table, row = self.session, self.snapshot.table, f"'file', '{self.run}', '{self.recorded}'"
-        insert = f"INSERT INTO {table} VALUES ({row}, {sql.XID_AND_LOCKS if self.needs_locks else sql.XID})"
+        insert = f"INSERT INTO {table} VALUES ({row}, {sql.XID_AND_LOCKS if self._lists_locks(program) else sql.XID})"
         if not self._may_have_savepoints(program):
             session.send(insert)
             return
@@ -134,6 +137,14 @@ class PostgresWitness(Witness):
         session.send("SET LOCAL jit = off")
         content = f"{sql.SAVEPOINTS_XIDS} || ' ' || content"
         session.send(f"UPDATE {table} AS newest SET content = {content} WHERE (kind, schema_name, name) = ({row})")
+
+    def _lists_locks(self, program: Program) -> bool:
+        """That costs a file 0.4 ms. Where every table is read anyway, it matters only if something can go."""
+        if not self.needs_locks:
+            return False
+        if not self.looks_at_all or program.kept is None or Effect.SESSION in program.effects:
+            return True
+        return any(word in step.code.upper() for step in program.kept for word in _REMOVING)
 
     def _may_have_savepoints(self, program: Program) -> bool:
         """Each has a transaction id of its own, and finding those takes a query of the catalog."""
