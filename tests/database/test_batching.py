@@ -29,7 +29,7 @@ def round_trips(db, driver, folder):
     ("server", "driver", "for_each_file", "when_settled"),
     [
         ("postgres", "psycopg", 1, 4),
-        ("postgres", "psycopg2", 7, 4),
+        ("postgres", "psycopg2", 6, 4),
         ("mysql", "pymysql", 9, 8),
         ("mariadb", "MySQLdb", 4, 8),
         ("mysql", "MySQLdb", 4, 8),

@@ -31,5 +31,7 @@ def test_a_view_matches_its_copy_in_a_database_of_another_name():
 def test_what_a_catalog_lacks_is_found_by_name_in_any_case():
     catalog = Catalog("s", (Table("s", "t", columns=(ID,)),))
     wanted = Table("", "T", columns=(Column("ID", ""), NAME)), Table("other", "t")
-    missing = [say_missing(difference) for table in wanted for difference in lacking(table, catalog)]
+    missing = [
+        say_missing(each) for table in wanted for each in lacking(table, catalog.table(table.name, table.schema))
+    ]
     assert missing == ["the column T.name is missing", "the table other.t is missing"]

@@ -28,6 +28,8 @@ class Channel(ABC):
         self.batching = Batching.NONE
         # A statement that goes ahead of the next one, unless the dialect finds it needless by then.
         self.owed: str | None = None
+        # Statements that wait to travel with the commit, since on psycopg2 they would take a round trip of their own.
+        self.with_commit: list[str] = []
         self._on_hand_back = ExitStack()
         self._statements: list[str] = []
         self._origins: list[object] = []
@@ -132,6 +134,7 @@ class Channel(ABC):
     def discard(self) -> None:
         """Drops what has not been sent."""
         self._take()
+        self.with_commit = []
 
     def _take(self) -> tuple[list[str], list[object]]:
         taken = self._statements, self._origins

@@ -54,6 +54,9 @@ class Session(Channel):
         self.dialect.begin()
 
     def commit(self, *, lazily: bool = False) -> None:
+        waiting, self.with_commit = self.with_commit, []
+        for sql in waiting:
+            self.send(sql)
         self.dialect.commit(lazily=lazily)
         self.flush()
 

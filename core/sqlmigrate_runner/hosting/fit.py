@@ -33,8 +33,8 @@ def located(footprint: Footprint, catalog: Catalog) -> Footprint:
 def _causes(mapped: MappedTable, catalog: Catalog, inserts: bool) -> Iterator[str]:
     columns = tuple(Column(column.name, column.type) for column in mapped.columns)
     wanted = Table(mapped.schema or "", mapped.name, columns=columns)
-    yield from map(say_missing, lacking(wanted, catalog))
     table = catalog.table(mapped.name, mapped.schema)
+    yield from map(say_missing, lacking(wanted, table))
     if table and inserts and mapped.writes and not table.is_view:
         name = TableName(wanted.schema, wanted.name)
         filled = {own.name.lower() for own in mapped.columns if own.filled}

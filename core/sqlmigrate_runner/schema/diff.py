@@ -75,12 +75,9 @@ def same(first: Value | None, second: Value | None, syntax: Syntax) -> bool:
     return False
 
 
-def lacking(wanted: Table, catalog: Catalog) -> Iterator[Difference]:
-    """What the catalog lacks of a table that is known only by names, as a model or a file gives them.
-
-    Names match in any case, and a table without a schema is looked for on the search path.
-    """
-    name, table = TableName(wanted.schema, wanted.name), catalog.table(wanted.name, wanted.schema)
+def lacking(wanted: Table, table: Table | None) -> Iterator[Difference]:
+    """What a live table lacks of one that is known only by names, in any case, as a model or a file gives them."""
+    name = TableName(wanted.schema, wanted.name)
     if table is None:
         yield Difference(name, TABLE, wanted, None)
         return

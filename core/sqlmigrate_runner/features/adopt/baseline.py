@@ -17,7 +17,8 @@ from ...migrations.folder import Folder
 from ...migrations.migration import Migration
 from ...migrations.plan import Plan
 from ...migrations.version import Version
-from ...schema.catalog import Catalog, Table
+from ...schema.catalog import Catalog, Column, Table
+from ...schema.diff import lacking, say_missing
 from ...sql.lexer import split
 from ..apps.table import Apps
 from ..backfill.adopting import find_progress
@@ -163,7 +164,8 @@ def _absent(session: Session, tables: dict[str, tuple[str, ...]], catalog: Catal
     for name, columns in tables.items():
         schema, _, bare = name.rpartition(".")
         if table := _find(catalog, name):
-            yield from (f"the column {name}.{column} is missing" for column in columns if not table.column(column))
+            wanted = Table(schema, bare, columns=tuple(Column(column, "") for column in columns))
+            yield from map(say_missing, lacking(wanted, table))
         # A table without known columns is one that the files only mention, perhaps after IF EXISTS.
         # The catalog leaves out the server's own tables.
         elif columns and not session.dialect.is_table(session.dialect.qualify(schema, bare)):

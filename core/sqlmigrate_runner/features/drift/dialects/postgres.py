@@ -129,7 +129,7 @@ class PostgresWitness(Witness):
         session, table, row = self.session, self.snapshot.table, f"'file', '{self.run}', '{self.recorded}'"
         insert = f"INSERT INTO {table} VALUES ({row}, {sql.XID_AND_LOCKS if self._lists_locks(program) else sql.XID})"
         if not self._may_have_savepoints(program):
-            session.send(insert)
+            session.with_commit.append(insert)
             return
         session.send("SAVEPOINT sqlmigrate_newest")
         session.send(insert)
