@@ -11,6 +11,8 @@ from tests.support import databases, servers
 from tests.support.project import Folder, shell
 
 KINDS = ("sqlite", "postgres", "mariadb", "mysql")
+# These start many processes. With the cases on MySQL, which resemble those on MariaDB, they take over half the time.
+SLOW = ("faults/", "search/", "docs/test_pages", "hosting/test_startup", "engine/test_standby", "apps/test_two_apps")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
@@ -20,6 +22,15 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "on(*kinds): the kinds of database that the test runs on")
+    config.addinivalue_line("markers", "slow: left out of the README's command, and run by .ci/run")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_on_mysql = hasattr(item, "callspec") and item.callspec.params.get("kind") == "mysql"
+        if is_on_mysql or any(part in item.nodeid for part in SLOW):
+            item.add_marker("slow")
 
 
 def pytest_generate_tests(metafunc):

@@ -148,7 +148,8 @@ class Catalog(_Contents):
 
     def table(self, name: str, schema: str | None = None) -> Table | None:
         """The table of exactly that name or, failing that, of that name in any case."""
-        for place in (schema,) if schema else self.search_path or (self.schema,):
+        places = (schema,) if schema else self.search_path
+        for place in places or (self.schema,):
             if found := self._by_name.get((place, name)) or self._by_name.get((place.lower(), name.lower())):
                 return found
         return None

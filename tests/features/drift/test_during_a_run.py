@@ -183,3 +183,27 @@ def test_a_file_outside_a_transaction_casts_no_doubt_on_the_others(site, db, loo
         site.migrate("CREATE VIRTUAL TABLE words USING fts5(x)")
     site.migrate(*OUTSIDE_A_TRANSACTION[db.kind])
     assert site.found() == CLEAN
+
+
+@pytest.mark.on("postgres")
+@pytest.mark.parametrize(
+    ("change", "by_hand", "parts"),
+    [
+        ("ALTER age TYPE bigint", "CREATE UNIQUE INDEX sly ON users (age)", ["index sly"]),
+        ("ALTER age TYPE bigint", "ALTER TABLE users ADD CHECK (age > 0)", ["constraint users_age_check"]),
+        ("ALTER name SET DEFAULT 'y'", "ALTER TABLE users ALTER name TYPE text", ["column name"]),
+        ("ALTER age SET NOT NULL", "ALTER TABLE users ALTER age SET DEFAULT 1", ["column age"]),
+        ("RENAME age TO years", "ALTER TABLE users DROP name", ["column name"]),
+    ],
+)
+def test_a_change_that_the_file_then_writes_over_is_not_absorbed(site, change, by_hand, parts, looking):
+    site.migrate(USERS)
+    meddle(site, [f"PAUSE; ALTER TABLE users {change}"], by_hand)
+    assert set.union(*site.found()) == {f"users: {part}" for part in parts}
+
+
+@pytest.mark.on("mariadb", "mysql")
+def test_a_table_that_is_converted_and_then_renamed_is_clean(site):
+    site.migrate(USERS)
+    site.migrate("ALTER TABLE users CONVERT TO CHARACTER SET ascii; RENAME TABLE users TO people")
+    assert site.found() == CLEAN

@@ -28,7 +28,9 @@ def _accept(context: Context, tables: list[str]) -> Report:
     with context.migrator() as migrator:
         drift = compare.accept(migrator, tables)
     accepted = [*drift.changes, *drift.uncertain]
-    summary = f"Accepted {count(len(accepted), 'change')}. The snapshot covers {count(len(drift.managed), 'table')}."
+    summary = f"Accepted {count(len(accepted), 'change')}."
+    if not tables:
+        summary += f" The snapshot covers {count(len(drift.managed), 'table')}."
     data = {"accepted": [change._asdict() for change in accepted], "tables": drift.managed}
     return Report(data, [*_section("Accepted:", accepted), summary])
 
@@ -73,5 +75,5 @@ def _summary(drift: Drift) -> str:
     if drift.changes:
         return f"{count(len(drift.changes), 'change')}. Next: {ADVICE}."
     if drift.uncertain:
-        return "A run is under way, was cut short, or changed what had drifted. If all is right, run `drift --accept`."
+        return "These may be a run's own changes, or somebody else's. If all is right, run `drift --accept`."
     return f"No drift in {count(len(drift.managed), 'managed table')}."

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from ...errors import FileError
 from ...migrations.migration import Migration
 from ...migrations.reader import Reader
-from ...schema.catalog import Constraint, Function, Index
+from ...schema.catalog import Column, Constraint, Function, Index
 from ...schema.diff import Difference, TableName
 from ...schema.parts import TABLE, Kind, Value, definition_of
 from ...sql import objects
@@ -26,6 +26,14 @@ _RENAMED = Role.RENAMED_FROM | Role.RENAMED_TO
 _COPYING = {"like", "select", "inherits", "partition", "execute"}
 # Besides the name of its table or of a column, what the name that a server makes up for a key can begin with.
 _MADE_UP = ("sqlite_autoindex", "constraint_", "functional_index", "primary", *"0123456789")
+# For each clause of a column on PostgreSQL, the words of which a statement that changes it has at least one.
+_CHANGING_A_CLAUSE = (
+    {"type"},
+    {"type"},
+    {"null", "primary", "identity"},
+    {"type", "default", "expression"},
+    {"type", "identity", "generated"},
+)
 # PostgreSQL cuts longer names short.
 _NAME_BYTES = 63
 
@@ -62,6 +70,7 @@ class Statements:
         self.loose_triggers: set[str] = set()
         self._functions: set[str] = set()
         self._objects: set[str] = set()
+        self._replaced: set[str] = set()
         self._loosely_changed: set[str] = set()
         self._renamed_schemas: set[str] = set()
         self._called: set[str] = set()
@@ -104,8 +113,9 @@ class Statements:
     def _add_rename(self, old: str, new: str) -> None:
         self.origins[new] = self.origins.get(old, old)
         self.tables[new] = [*self.tables[new], *self.tables[old]]
-        if old in self.created:
-            self.created.add(new)
+        for names in (self.created, self._replaced, self._loosely_changed):
+            if old in names:
+                names.add(new)
 
     def _add_mention(self, mention: Mention, text: str, beyond: Beyond) -> None:
         name = fold(mention.name.name)
@@ -130,8 +140,9 @@ class Statements:
             self.created.add(name)
         if table:
             self.tables[fold(table.name)].append(text)
-            is_replaced = mention.kind in RELATIONS and mention.role in Role.DROPPED | Role.REPLACED
-            if is_replaced or Beyond.OTHER_PARTS in beyond:
+            if mention.kind in RELATIONS and mention.role in Role.DROPPED | Role.REPLACED:
+                self._replaced.add(fold(table.name))
+            elif Beyond.OTHER_PARTS in beyond:
                 self._loosely_changed.add(fold(table.name))
 
     def change(self, table: TableName) -> bool:
@@ -167,9 +178,29 @@ class Statements:
         if part.kind is Kind.CONSTRAINT and "detach" in said:
             # A partition that is detached concurrently keeps its bounds as a check.
             return True
-        if old:
-            return name in self._loosely_changed or _is_on(said, old)
-        return _is_on(said, new) and _has_made_up_name(new, table)
+        if not old:
+            return _is_on(said, new) and _has_made_up_name(new, table)
+        # Only the columns of a system-versioned table go without being named.
+        loses_a_column = part.kind is Kind.COLUMN and new is None and "versioning" not in said
+        return name in self._replaced or (name in self._loosely_changed and not loses_a_column) or _is_on(said, old)
+
+    def only_rewrite(self, difference: Difference) -> bool:
+        """On PostgreSQL, whether they write this part's rows in the catalog again without asking for this change."""
+        table, part, old, new = difference
+        name = fold(table.name)
+        if self.is_open_ended or name not in self.tables or name in self.created:
+            return False
+        said = self._said_of(name)
+        if part.kind in (Kind.INDEX, Kind.CONSTRAINT):
+            # Whatever is on a column is built again when its type changes.
+            asks_for_one = not said.isdisjoint({"add", "create", "attach"})
+            return not old and "type" in said and not (asks_for_one and self.account_for(difference))
+        if not isinstance(old, Column) or not isinstance(new, Column) or name in self.origins:
+            return False
+        if fold(part.name) in self.moved or self._follows(difference):
+            return False
+        clauses = zip(definition_of(old).clauses, definition_of(new).clauses, _CHANGING_A_CLAUSE, strict=True)
+        return any(before != after and said.isdisjoint(words) for before, after, words in clauses)
 
     def _follows(self, difference: Difference) -> bool:
         """A definition that refers to something changes when that is renamed, and may go when that is dropped."""

@@ -230,7 +230,12 @@ class PostgresWitness(Witness):
     ) -> Author:
         table, part, _, new = difference
         if new and part in self.stamps[table]:
-            return self.stamps[table][part]
+            author = self.stamps[table][part]
+            # A file's stamp replaces that of somebody who came between the first look and the file's lock.
+            is_old_table = TABLE not in self.stamps[table] and table not in self.parents
+            if author is Author.RUNNER and is_old_table and statements().only_rewrite(difference):
+                return Author.UNKNOWN
+            return author
         if not looked_at(table):
             # It may have drifted long ago, unless it has come from a name that nobody knew of.
             return self.stamps[table].get(TABLE, Author.SOMEONE_ELSE)

@@ -32,9 +32,11 @@ class SQLiteWitness(Witness):
         condition, names = named("name", statements.names)
         rows = self.session.query(f"SELECT tbl_name FROM sqlite_master WHERE {condition}", names)
         rows += self.session.query(_SHADOWS.format(condition), names)
-        # A rename rewrites every definition that refers to the table.
-        for name in names if statements.renames else ():
-            rows += self.session.query("SELECT tbl_name FROM sqlite_master WHERE instr(lower(sql), lower(?))", [name])
+        if statements.renames:
+            # A rename rewrites every definition that refers to the table.
+            referring = "SELECT tbl_name FROM sqlite_master WHERE instr(lower(sql), lower(?))"
+            for name in names:
+                rows += self.session.query(referring, [name])
         return {name for (name,) in rows}
 
     def start(self, *, looks_at_all: bool) -> None:
