@@ -35,13 +35,22 @@ def mask_passwords(text: str) -> str:
 
 
 def password_spans(text: str) -> Iterator[Span]:
+    # Most messages have none of these marks, and the patterns are slow to compile.
+    if any(mark in text for mark in "='\"{"):
+        yield from _in_settings(text)
+    if "@" in text:
+        yield from _in_urls(text)
+
+
+def _in_settings(text: str) -> Iterator[Span]:
     for setting in re.finditer(_SETTING, text):
         start, end = setting.span(setting.lastindex or 0)
         if text[start] in "'\"" and text[start] == text[end - 1]:
             start, end = start + 1, end - 1
         yield start, end
-    if "@" not in text:
-        return
+
+
+def _in_urls(text: str) -> Iterator[Span]:
     for word in re.finditer(r"(?<!\S)[^\s:]*+:\S++", text):
         login, _, address = word[0].rpartition("@")
         if url := re.search(_URL_LOGIN, login):
@@ -67,6 +76,8 @@ def starred(text: str, spans: Iterable[Span]) -> str:
 
 def printable(text: str) -> str:
     """With control characters spelled out, except tabs and line breaks."""
+    if text.isprintable():
+        return text
     return re.sub(_CONTROL, lambda match: repr(match[0])[1:-1], text)
 
 

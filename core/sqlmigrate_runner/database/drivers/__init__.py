@@ -11,10 +11,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...errors import DatabaseError, Unsupported
-from .address import Address
+
+if TYPE_CHECKING:
+    from .address import Address
 
 Row = tuple[Any, ...]
 # Between the statements of a batch: on a line of its own, where a trailing comment cannot swallow it.

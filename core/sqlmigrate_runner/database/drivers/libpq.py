@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...errors import DatabaseError, cleaning_up
 from . import Driver
-from .address import Address
+
+if TYPE_CHECKING:
+    from .address import Address
 
 _IDLE, _BROKEN = 0, 4
 

@@ -7,16 +7,18 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import MySQLdb.cursors
 from MySQLdb.constants import CLIENT
 
 from ...errors import UsageError
 from . import Batching
-from .address import Address
 from .mysqlapi import MySQLDriver
 from .mysqlurl import CLIENT_SSL, NoTls, Request, TlsMode, connect
+
+if TYPE_CHECKING:
+    from .address import Address
 
 
 def _open(request: Request) -> Any:

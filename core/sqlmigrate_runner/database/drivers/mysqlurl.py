@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import DatabaseError, UsageError
 from ...settings import switch
-from .address import Address
+
+if TYPE_CHECKING:
+    from .address import Address
 
 _NUMBERS = ("connect_timeout", "read_timeout", "write_timeout", "client_flag")
 _TEXTS = ("unix_socket", "charset", "init_command", "read_default_file", "read_default_group")

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psycopg
 from psycopg import generators, pq
@@ -14,8 +14,10 @@ from psycopg.rows import tuple_row
 
 from ...errors import cleaning_up
 from . import SEPARATOR, BatchFailure, Batching
-from .address import Address
 from .libpq import LibpqDriver
+
+if TYPE_CHECKING:
+    from .address import Address
 
 
 class Psycopg(LibpqDriver):

@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psycopg2.extensions
 
 from ...errors import cleaning_up
 from . import SEPARATOR, Batching
-from .address import Address
 from .libpq import LibpqDriver
+
+if TYPE_CHECKING:
+    from .address import Address
 
 
 class Psycopg2(LibpqDriver):

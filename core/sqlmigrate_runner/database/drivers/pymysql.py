@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pymysql.cursors
 
-from .address import Address
 from .mysqlapi import MySQLDriver
 from .mysqlurl import CLIENT_SSL, NoTls, Request, TlsMode, connect
+
+if TYPE_CHECKING:
+    from .address import Address
 
 
 class _TlsOnly(pymysql.connections.Connection):  # type: ignore[misc]

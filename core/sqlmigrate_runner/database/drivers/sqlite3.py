@@ -8,12 +8,14 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from ...errors import DatabaseError, cleaning_up
 from . import Driver
-from .address import Address
+
+if TYPE_CHECKING:
+    from .address import Address
 
 
 class SQLite3(Driver):

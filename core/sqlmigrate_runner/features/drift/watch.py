@@ -19,7 +19,7 @@ from .witness import MANY_NAMES, Judge, Tables
 from .wording import Change
 
 # Up to this many files are always read for what they name, and watched one by one where that tells more.
-FEW_FILES = 20
+FEW_FILES = 5
 # Reading a file for what it names costs about as much as looking at this many tables.
 _TABLES_FOR_A_FILE = 3
 _CHANGES_SHOWN = 5
