@@ -139,7 +139,7 @@ def test_what_a_procedure_changes_is_the_runners_own(site):
 @THREE
 def test_a_long_run_that_makes_changes_and_drops_tables_leaves_nothing_to_report(site, db):
     site.migrate(USERS)
-    for n in range(FEW_FILES // 2):
+    for n in range(2 * FEW_FILES):
         site.add(
             f"CREATE TABLE t{n} (id int PRIMARY KEY, u int, v int UNIQUE, CHECK (v > 0),"
             " FOREIGN KEY (u) REFERENCES users (id))",
