@@ -30,3 +30,15 @@ def test_a_contraction_waits_for_a_copy_of_what_the_old_column_has_gained(db, fo
         [contraction] = folder.path.glob("*_contract.sql")
         contraction.write_text(contraction.read_text().replace("varchar(50)", "varchar(200)"))
     do("migrate").expect(0)
+
+
+@pytest.mark.on("postgres")
+@pytest.mark.parametrize("change", ["SET DEFAULT 'later'", "DROP DEFAULT"])
+def test_a_contraction_waits_for_a_default_that_has_changed(db, folder, do, change):
+    folder.numbered("CREATE TABLE t (id int PRIMARY KEY, mail text DEFAULT 'first')")
+    for words in (["migrate"], ["new", "--rename", "t.mail:email"], ["migrate"], ["new", "--contract"]):
+        do(*words).expect(0)
+    db.execute(f"ALTER TABLE t ALTER mail {change}")
+    assert "email would not have the default of mail" in do("migrate").expect(1).stderr
+    db.execute(f"ALTER TABLE t ALTER email {change}")
+    do("migrate").expect(0)

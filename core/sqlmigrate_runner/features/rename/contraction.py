@@ -32,6 +32,10 @@ def require_nothing_lost(session: Session, migration: Migration) -> None:
     # MariaDB lists its JSON as longtext.
     if migration.contains("modify column") and new.type != "longtext" and not migration.contains(new.type.lower()):
         losses.append(f"{new.name} is {new.type}, and this file would give it its former type")
+    # On MySQL the rename itself changes the old column's default, so the two cannot be compared.
+    sets_default = old.default and migration.contains(f"set default {old.default.lower()}")
+    if session.dialect.family == "postgres" and old.default != new.default and not sets_default:
+        losses.append(f"{new.name} would not have the default of {old.name}")
     if losses:
         raise FileError(
             f"{heading.column} has changed since the rename was written, and this file would lose that",
