@@ -28,9 +28,7 @@ def _accept(context: Context, tables: list[str]) -> Report:
     with context.migrator() as migrator:
         drift = compare.accept(migrator, tables)
     accepted = [*drift.changes, *drift.uncertain]
-    summary = f"Accepted {count(len(accepted), 'change')}."
-    if not tables:
-        summary += f" The snapshot covers {count(len(drift.managed), 'table')}."
+    summary = f"Accepted {count(len(accepted), 'change')}. The snapshot covers {count(len(drift.managed), 'table')}."
     data = {"accepted": [change._asdict() for change in accepted], "tables": drift.managed}
     return Report(data, [*_section("Accepted:", accepted), summary])
 

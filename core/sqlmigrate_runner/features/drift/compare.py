@@ -89,7 +89,8 @@ def accept(workspace: Workspace, names: Collection[str] = ()) -> Drift:
             snapshot.store(updates, stored)
             unfinished.close()
     accepted = _compare({table: tables[table] for table in chosen if table in tables}, live, snapshot.syntax)
-    return Drift(sorted(str(table) for table in chosen if table in live), *accepted)
+    managed = [str(table) for table, kept in {**stored, **updates}.items() if kept]
+    return Drift(sorted(managed), *accepted)
 
 
 def start_managing(session: Session, catalog: Catalog, tables: Iterable[Table | None]) -> None:
