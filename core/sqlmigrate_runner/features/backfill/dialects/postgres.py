@@ -8,6 +8,7 @@ from ....database.session import Session
 from ....errors import DatabaseError
 from ....schema.catalog import Catalog, Column
 from ..keys import Keys
+from ..table import Key
 
 # Functions in C are taken to leave tables alone, as the server's own do. A rule goes under the name of its table.
 _ROUTINES = """
@@ -37,6 +38,11 @@ class PostgresKeys(Keys):
         # The binary form, since a value's text depends on the time zone and other settings.
         names = ", ".join(self.session.dialect.quote(column.name) for column in columns)
         return f"encode(sha256(record_send(ROW({names}))), 'hex')"
+
+    def page(self, size: int, after: Key = (), last: Key = (), also: Sequence[str] = ()) -> list[Key]:
+        # Without statistics, the server takes a range with two ends for a small one, and sorts all of it for each page.
+        clauses = f"WHERE {self.between(after, ())} {self._order} LIMIT {size}"
+        return self.pick(clauses, also, afterwards=f"WHERE {self.between((), last)}")
 
     def estimate(self) -> int:
         rows = self.session.value("SELECT reltuples::bigint FROM pg_class WHERE oid = to_regclass(?)", [self.source])
