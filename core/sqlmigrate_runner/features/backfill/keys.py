@@ -110,11 +110,15 @@ class Keys:
     def _order(self) -> str:
         return f"ORDER BY {', '.join(self.names)}"
 
-    def pick(self, clauses: str, also: Sequence[str] = (), *, afterwards: str = "") -> list[Key]:
+    def pick(self, clauses: str, also: Sequence[str] = ()) -> list[Key]:
         # In a subquery, so that no literal is spelled for the rows that are skipped.
+        return self.spell(*self.subquery(clauses, also))
+
+    def subquery(self, clauses: str, also: Sequence[str]) -> tuple[str, list[str]]:
+        """Its text, and the names that it gives to the expressions in `also`."""
         labels = [f"sqlmigrate_{number}" for number in range(len(also))]
         values = [*self.names, *(f"{sql} AS {label}" for sql, label in zip(also, labels, strict=True))]
-        return self.spell(f"(SELECT {', '.join(values)} FROM {self.source} {clauses}) AS picked {afterwards}", labels)
+        return f"(SELECT {', '.join(values)} FROM {self.source} {clauses}) AS picked", labels
 
     def spell(self, source: str, also: Sequence[str]) -> list[Key]:
         values = [*map(self.literal, self.names, self.columns), *also]

@@ -82,7 +82,7 @@ class MySQLKeys(Keys):
         tests = (f"{name} = {value} AND {self.is_in(names[1:], [key[1:] for key in group])}" for value, group in groups)
         return f"({' OR '.join(tests)})"
 
-    def pick(self, clauses: str, also: Sequence[str] = (), *, afterwards: str = "") -> list[Key]:
+    def pick(self, clauses: str, also: Sequence[str] = ()) -> list[Key]:
         return self.spell(f"{self.source} {clauses}", also)
 
     def estimate(self) -> int:

@@ -41,8 +41,8 @@ class PostgresKeys(Keys):
 
     def page(self, size: int, after: Key = (), last: Key = (), also: Sequence[str] = ()) -> list[Key]:
         # Without statistics, the server takes a range with two ends for a small one, and sorts all of it for each page.
-        clauses = f"WHERE {self.between(after, ())} {self._order} LIMIT {size}"
-        return self.pick(clauses, also, afterwards=f"WHERE {self.between((), last)}")
+        rows, labels = self.subquery(f"WHERE {self.between(after, ())} {self._order} LIMIT {size}", also)
+        return self.spell(f"{rows} WHERE {self.between((), last)}", labels)
 
     def estimate(self) -> int:
         rows = self.session.value("SELECT reltuples::bigint FROM pg_class WHERE oid = to_regclass(?)", [self.source])
